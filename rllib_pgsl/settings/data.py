@@ -1,8 +1,102 @@
 """Where prices come from, and how to read them."""
 
+from datetime import date, datetime, time
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, PositiveFloat, model_validator
+
 from rllib_pgsl.settings.base import Section
+
+_DATE_LENGTH = len("2018-12-31")
+
+
+def _iso_moment(given: Any) -> str:
+    """ISO 8601 text. A date stays a date, because it stands for its whole day."""
+    text = given.isoformat() if isinstance(given, date) else str(given).strip()
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"'{text}' is not a date like 2018-12-31 or 2018-12-31T16:00.") from None
+    if moment.tzinfo is not None:
+        raise ValueError(f"'{text}' has a time zone. Give the time as the data shows it.")
+    return moment.date().isoformat() if len(text) <= _DATE_LENGTH else moment.isoformat()
+
+
+def _name(given: Any) -> Any:
+    """YAML reads the Tokyo ticker 7203 as a number, and the Python API may be given a path."""
+    return str(given) if isinstance(given, int | PurePath) else given
+
+
+def _listed(given: Any) -> Any:
+    """Lets `AAPL` or `AAPL,MSFT` stand for a list."""
+    if isinstance(given, str):
+        return [item.strip() for item in given.split(",") if item.strip()]
+    return [given] if isinstance(given, int | date) else given or ()
+
+
+def _separator(given: Any) -> Any:
+    if given in ("tab", r"\t"):
+        return "\t"
+    if not isinstance(given, str) or len(given) != 1 or not given.isascii() or given in '"\r\n':
+        raise ValueError("give one character, such as ';', or the word 'tab'.")
+    return given
+
+
+Moment = Annotated[str, BeforeValidator(_iso_moment)]
+Name = Annotated[str, BeforeValidator(_name)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Interval = Literal["1m", "2m", "5m", "15m", "30m", "60m", "90m", "1h", "1d", "1wk", "1mo", "3mo"]
+
+
+def last_instant(moment: str) -> datetime:
+    """The latest time that a `Moment` covers: for a date, the end of that day."""
+    instant = datetime.fromisoformat(moment)
+    return datetime.combine(instant, time.max) if len(moment) <= _DATE_LENGTH else instant
 
 
 class DataSettings(Section):
-    source: str = "sample:nasdaq"
+    source: Name = "sample:nasdaq"
     """A file, a folder of files, `yahoo:META`, `sample:nasdaq` or `synthetic:planted`."""
+    start: Moment | None = None
+    """The first date or time to use."""
+    end: Moment | None = None
+    """The last date or time to use. A date includes all of that day's bars."""
+    assets: Names = ()
+    """Keep only these assets. By default, all of them."""
+    extra_columns: Names = ()
+    """Further numeric columns to read, for use as features."""
+    interval: Interval = "1d"
+    """The length of a bar from Yahoo."""
+    bars_per_year: PositiveFloat | None = None
+    """How figures are annualised. By default, from the data's own calendar."""
+    date_column: Name | None = None
+    """The column of dates, by name or by number (the first is 1)."""
+    price_column: Name | None = None
+    """The column of prices, by name or by number. By default the adjusted close, else the close."""
+    ticker_column: Name | None = None
+    """The column that names each row's asset, by name or by number."""
+    date_format: str | None = None
+    """How dates are spelt, in `strptime` codes such as `%d.%m.%Y %H:%M`."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is 1 February. Needed only when the file does not show it."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only when the file does not show it."""
+    separator: Annotated[str, BeforeValidator(_separator)] | None = None
+    """The character between the columns of a text file, or `tab`."""
+    header: bool = True
+    """Whether the lines above the first row of data name the columns. If false, they are skipped."""
+    encoding: str = "utf-8"
+    """The encoding of a text file, such as `cp1252` or `utf-16`."""
+    sheet: Name | None = None
+    """The sheet of a workbook. Needed only when several hold data."""
+    real_jumps: Annotated[tuple[Moment, ...], BeforeValidator(_listed)] = ()
+    """Dates on which a move that looks like an unadjusted split really happened."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.start and self.end and datetime.fromisoformat(self.start) > last_instant(self.end):
+            raise ValueError(f"start ({self.start}) is after end ({self.end}).")
+        if "price" in self.extra_columns:
+            raise ValueError("'price' is always read. Remove it from extra_columns.")
+        return self

@@ -1,0 +1,1 @@
+"""Files, folders, pandas objects, Yahoo, samples and synthetic markets, read into prices."""

@@ -1,0 +1,36 @@
+"""One asset's clean prices: all that the rest of the package knows of the data layer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    """Bars, and an account of how they were read.
+
+    Attributes:
+        bars: Indexed by ascending, unique dates with no time zone. The column `price` is
+            positive and finite. Any others are the user's extra columns, and may hold NaN.
+        dropped: How many rows were left out, by reason.
+    """
+
+    name: str
+    bars: pd.DataFrame
+    bars_per_year: float
+    price_column: str = "price"
+    frequency: str = "daily"
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+def iso(dates: pd.DatetimeIndex) -> list[str]:
+    """ISO 8601 text, only as fine as the dates need: days, seconds or fractions of one."""
+    exact = np.asarray(dates)
+    for unit in ("D", "s", "ms", "us"):
+        rounded = exact.astype(f"datetime64[{unit}]")
+        if (rounded == exact).all():
+            return np.datetime_as_string(rounded).tolist()
+    return np.datetime_as_string(exact).tolist()
