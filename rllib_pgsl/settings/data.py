@@ -1,10 +1,11 @@
 """Where prices come from, and how to read them."""
 
+import codecs
 from datetime import date, datetime, time
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, PositiveFloat, model_validator
 
 from rllib_pgsl.settings.base import Section
 
@@ -41,6 +42,14 @@ def _separator(given: Any) -> Any:
     if not isinstance(given, str) or len(given) != 1 or not given.isascii() or given in '"\r\n':
         raise ValueError("give one character, such as ';', or the word 'tab'.")
     return given
+
+
+def _encoding(given: str) -> str:
+    try:
+        "".encode(given)
+    except LookupError:
+        raise ValueError(f"unknown encoding '{given}'. Try utf-8, cp1252 or utf-16.") from None
+    return codecs.lookup(given).name
 
 
 Moment = Annotated[str, BeforeValidator(_iso_moment)]
@@ -85,8 +94,8 @@ class DataSettings(Section):
     separator: Annotated[str, BeforeValidator(_separator)] | None = None
     """The character between the columns of a text file, or `tab`."""
     header: bool = True
-    """Whether the lines above the first row of data name the columns. If false, they are skipped."""
-    encoding: str = "utf-8"
+    """Whether a line above the data names the columns. If false, all such lines are skipped."""
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
     sheet: Name | None = None
     """The sheet of a workbook. Needed only when several hold data."""

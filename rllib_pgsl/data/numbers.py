@@ -1,0 +1,114 @@
+"""Numbers as people write them: $1,234.50, 1.234,50 €, 65.59K, (3.2), null."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from rllib_pgsl.data.table import CellError, as_text
+
+MISSING = ("", "null", "nan", "na", "n/a", "#n/a", "#n/a n/a", "none", "nd", "-", "--", ".", "—")
+SCALES = {"%": 1e-2, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
+
+_CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺₿]|[A-Z]{3}|zł|kr|Rs\\.?)"
+_DECORATION = f"[ '\u2019\u00a0\u202f\u2009]|{_CURRENCY}"
+_NUMBER = re.compile(r"[-+(\u2212]?[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?[)%kKMB]?")
+_EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def looks_like_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(re.sub(_DECORATION, "", cell)) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def shown_decimal(cells: pd.Series) -> str | None:
+    """The decimal mark of most of the cells that can be read in only one way."""
+    bare, _ = _bare(as_text(cells))
+    return _vote(bare)
+
+
+def parse_numbers(
+    cells: pd.Series, label: str, decimal: str | None, clue: Callable[[], str | None]
+) -> pd.Series:
+    """Floats, with NaN where a cell says that it has no value.
+
+    Args:
+        decimal: The user's decimal mark, if any.
+        clue: Gives the mark that the rest of the table shows, for when these cells do not.
+    """
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.astype("float64")
+    if cells.dtype == object:  # A workbook's column may mix true numbers with text.
+        is_text = cells.map(lambda cell: not isinstance(cell, int | float)).astype(bool)
+        from_text = parse_numbers(as_text(cells[is_text]), label, decimal, clue)
+        return cells.mask(is_text).astype("float64").fillna(from_text)
+    text = as_text(cells)
+    text = text[~text.str.lower().isin(MISSING)]
+    if decimal != "," and (plain := _plain(text)) is not None:
+        return plain.reindex(cells.index)
+    bare, scale = _bare(text)
+    decimal = decimal or _vote(bare) or clue() or _refuse_if_ambiguous(bare, label)
+    valid = bare.str.fullmatch(_grammar(decimal))
+    if not valid.all():
+        row = valid.idxmin()
+        raise CellError(
+            row,
+            f"'{text[row][:40]}' under '{label}' is not a number with '{decimal}' as its decimal "
+            "mark. Fix the cell, empty it, or set data.decimal.",
+        )
+    bare = bare.str.replace(_other(decimal), "").str.replace(decimal, ".")
+    return (_floats(bare) * scale).reindex(cells.index)
+
+
+def _floats(text: pd.Series) -> pd.Series:
+    return text.astype("float64[pyarrow]").astype("float64")
+
+
+def _plain(text: pd.Series) -> pd.Series | None:
+    """The quick way, for numbers as a program writes them."""
+    if _vote(text.head(100)) != ".":
+        return None
+    try:
+        return _floats(text)
+    except ValueError:
+        return None
+
+
+def _bare(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Each cell's sign, digits and marks, and the factor that its suffix stands for."""
+    bare = text.str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
+    bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    scale = np.ones(len(bare))
+    for suffix, factor in SCALES.items():
+        scale[bare.str.endswith(suffix).to_numpy()] = factor
+    return bare.str.replace(f"[{''.join(SCALES)}]$", "", regex=True), scale
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _grammar(decimal: str) -> str:
+    point, group = re.escape(decimal), re.escape(_other(decimal))
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"  # 1,00,000 is Indian.
+    return rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+
+
+def _vote(bare: pd.Series) -> str | None:
+    point, comma = (int(bare.str.fullmatch(_grammar(mark)).sum()) for mark in ".,")
+    return None if point == comma else "." if point > comma else ","
+
+
+def _refuse_if_ambiguous(bare: pd.Series, label: str) -> str:
+    unclear = bare[bare.str.fullmatch(_EITHER_WAY)]
+    if unclear.empty:
+        return "."
+    raise CellError(
+        unclear.index[0],
+        f"'{unclear.iloc[0]}' under '{label}' is ambiguous, as nothing shows whether its mark "
+        "is for decimals or for thousands. Set data.decimal to '.' or ','.",
+    )
