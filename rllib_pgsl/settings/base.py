@@ -1,10 +1,20 @@
 """What every group of settings shares: it is frozen, finite, and refuses unknown names."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from rllib_pgsl.errors import did_you_mean
+from rllib_pgsl import plugins
+from rllib_pgsl.errors import InputError, did_you_mean
+
+Item = TypeVar("Item")
+Listed = Annotated[
+    tuple[Item, ...],
+    BeforeValidator(lambda given: (given,) if isinstance(given, str | int | float) else given),
+]
+"""A list, where a lone value stands for a list of one."""
+Plugin = Annotated[str, BeforeValidator(plugins.reference)]
 
 
 class Section(BaseModel):
@@ -26,3 +36,24 @@ class Section(BaseModel):
                 if isinstance(value, bool) and "bool" not in str(cls.model_fields[name].annotation):
                     raise ValueError(f"'{name}' is not a yes-or-no setting.")
         return given
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any] | None, where: str) -> Self:
+        """Validate, with the first fault as one line that starts with `where`."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError(_one_line(error.errors()[0], where)) from None
+
+
+def _one_line(fault: Mapping[str, Any], where: str) -> str:
+    # pydantic puts the names of a union's members, such as "literal[...]", in the path.
+    names = [str(part) for part in fault["loc"] if str(part).replace(".", "_").isidentifier()]
+    path = ".".join(name for name in names if name not in ("float", "int", "str"))
+    place = f"{where}, {path}" if path else where
+    if fault["type"] == "value_error":
+        return f"{place}: {fault['ctx']['error']}"
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"{place}: expected a group of `name: value` settings, not {fault['input']!r}."
+    rule = fault["msg"].replace("Input should", "should").replace("valid tuple", "list")
+    return f"{place}: {rule[0].lower()}{rule[1:]}, not {fault['input']!r}."

@@ -1,0 +1,147 @@
+"""The actor and critic of a batch of independent agents."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rllib_pgsl import plugins
+from rllib_pgsl.errors import InputError
+from rllib_pgsl.learning import streams
+from rllib_pgsl.learning.dense import relu_layers
+from rllib_pgsl.settings.training import WITH_CRITIC, Training
+
+Weights = Mapping[str, np.ndarray]
+"""An actor's parameters by name, each with agents on its first axis."""
+NetworkMaker = Callable[[int, int], nn.Module]
+ALL = slice(None)
+
+
+class Outputs(NamedTuple):
+    logits: Tensor
+    """[agents, actions, steps]"""
+    values: Tensor | None = None
+    """[agents, steps]"""
+
+
+class Perceptron(nn.Module):
+    """Fully connected ReLU layers, started as `torch.nn.Linear` starts them."""
+
+    def __init__(self, widths: Sequence[int], keys: Sequence[int]) -> None:
+        super().__init__()
+        for layer, (inputs, outputs) in enumerate(pairwise(widths)):
+            own_keys = [streams.key(key, layer) for key in keys]
+            draws = streams.uniform(streams.counters(own_keys, outputs, inputs + 1))
+            start = (2 * draws - 1) / inputs**0.5
+            self.register_parameter(f"weight{layer}", nn.Parameter(start[..., :-1].clone()))
+            self.register_parameter(f"bias{layer}", nn.Parameter(start[..., -1:].clone()))
+
+    def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
+        parameters = [each if agents == ALL else each[agents] for each in self.parameters()]
+        return relu_layers(observations, parameters)
+
+
+class UsersNetwork(nn.Module):
+    """A user's `[batch, inputs] -> [batch, outputs]` module, with weights for each agent."""
+
+    def __init__(self, make: NetworkMaker, inputs: int, outputs: int, keys: Sequence[int]) -> None:
+        super().__init__()
+        copies = []
+        with torch.random.fork_rng(devices=[]):
+            for key in keys:
+                torch.manual_seed(key % 2**63)
+                copies.append(make(inputs, outputs).eval())
+            _check_rows_are_independent(copies[0], inputs, outputs)
+        self._template = copies[:1]  # In a list, so that its own parameters are not registered.
+        self._names = [name for name, _ in copies[0].named_parameters()]
+        for name in self._names:
+            stacked = torch.stack([copy.get_parameter(name).detach() for copy in copies])
+            self.register_parameter(name.replace(".", "/"), nn.Parameter(stacked))
+
+    def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
+        template = self._template[0].to(observations.device)
+        each_agent = list(zip(*(each[agents].unbind() for each in self.parameters()), strict=True))
+        seen = observations.expand(len(each_agent), -1, -1)
+        outputs = [
+            torch.func.functional_call(template, dict(zip(self._names, own, strict=True)), rows.T).T
+            for own, rows in zip(each_agent, seen, strict=True)
+        ]
+        return torch.stack(outputs)
+
+
+def _check_rows_are_independent(module: nn.Module, inputs: int, outputs: int) -> None:
+    """A batch's rows are days, so a network that mixes them would read the future."""
+    rows = torch.randn(8, inputs)
+    whole = module(rows)
+    if whole.shape != (8, outputs):
+        raise InputError(
+            f"network: expected [batch, {inputs}] to give [batch, {outputs}], "
+            f"but a batch of 8 gave {list(whole.shape)}."
+        )
+    if not torch.allclose(module(rows[:4]), whole[:4], atol=1e-5):
+        raise InputError("network: a row's output depends on later rows, which is look-ahead.")
+
+
+class Network(nn.Module):
+    def __init__(
+        self,
+        inputs: int,
+        actions: int,
+        seeds: Sequence[int],
+        hidden: Sequence[int] = (64, 64),
+        critic: Literal["shared", "separate"] | None = None,
+        make: NetworkMaker | None = None,
+        fold: int = 0,
+    ) -> None:
+        super().__init__()
+
+        def part(name: str, outputs: int) -> nn.Module:
+            keys = [streams.key(name, seed, fold) for seed in seeds]
+            if make:
+                return UsersNetwork(make, inputs, outputs, keys)
+            return Perceptron((inputs, *hidden, outputs), keys)
+
+        self.agents, self.actions, self.shared = len(seeds), actions, critic == "shared"
+        self.actor = part("actor", actions + self.shared)
+        self.critic = part("critic", 1) if critic == "separate" else None
+
+    @classmethod
+    def of(
+        cls, options: Training, inputs: int, actions: int, seeds: Sequence[int], fold: int = 0
+    ) -> "Network":
+        sharing: Literal["shared", "separate"] = "shared" if options.vf_share_layers else "separate"
+        critic = sharing if options.method in WITH_CRITIC else None
+        make = plugins.resolve(options.network) if options.network else None
+        return cls(inputs, actions, seeds, options.hidden, critic, make, fold)
+
+    @classmethod
+    def restored(cls, options: Training, inputs: int, actions: int, weights: Weights) -> "Network":
+        """The actors that have these weights."""
+        network = cls.of(options, inputs, actions, range(len(next(iter(weights.values())))))
+        network.critic = None
+        network.load(weights)
+        return network
+
+    def forward(self, observations: Tensor) -> Outputs:
+        """Observations are [agents, features, steps], or [1, ...] if all agents see the same."""
+        outputs = self.actor(observations)
+        if self.shared:
+            return Outputs(outputs[:, :-1], outputs[:, -1])
+        return Outputs(outputs, None if self.critic is None else self.critic(observations)[:, 0])
+
+    def logits(self, observations: Tensor, agents: slice = ALL) -> Tensor:
+        """The actors alone."""
+        return self.actor(observations, agents)[:, : self.actions]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def export(self) -> dict[str, np.ndarray]:
+        return {name: each.numpy(force=True).copy() for name, each in self.actor.named_parameters()}
+
+    def load(self, weights: Weights) -> None:
+        self.actor.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})

@@ -1,0 +1,50 @@
+"""Recurrences over steps, in a number of tensor operations that grows as log(steps)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+def discounted_sums(terms: Tensor, ends: Tensor, discount: float) -> Tensor:
+    """`sums[t] = terms[t] + discount * sums[t + 1]`, which starts afresh where `ends[t]`."""
+    sums, carry, span = terms, ~ends * discount, 1
+    while span < terms.shape[-1] and discount**span > 1e-9:
+        # A roll wraps around, but the last step is an end, so `carry` is 0 wherever it does.
+        sums = sums.addcmul(carry, sums.roll(-span, -1))
+        carry = carry * carry.roll(-span, -1)
+        span *= 2
+    return sums
+
+
+def scan(apply: Callable[[Tensor, Tensor], Tensor], maps: Tensor, start: Tensor) -> Tensor:
+    """The state before each step, where `state[t + 1] = apply(maps[t], state[t])`.
+
+    Applying one map to another must compose them. Neighbours are paired off, so the work is
+    linear. Steps are the last axis, on which `start` has length 1.
+    """
+    steps = maps.shape[-1]
+    if steps == 1:
+        return start
+    if steps % 2:
+        maps = torch.cat([maps, maps[..., -1:]], -1)
+    first, second = maps[..., 0::2].contiguous(), maps[..., 1::2].contiguous()
+    even = scan(apply, apply(second, first), start)
+    return torch.stack([even, apply(first, even)], -1).flatten(-2)[..., :steps]
+
+
+def follow(moves: Tensor, start: Tensor) -> Tensor:
+    """[agents, 1, steps] The path through `moves[agent, state, step]`, the next state."""
+    return scan(lambda move, state: move.gather(1, state), moves, start)
+
+
+def affine(maps: Tensor, state: Tensor) -> Tensor:
+    """`M x + b`, for maps `[M | b]` of shape [agents, n, n + 1, steps]."""
+    result = (maps[:, :, :-1, None] * state[:, None]).sum(2)
+    result[:, :, -1] += maps[:, :, -1]
+    return result
+
+
+def max_plus(maps: Tensor, state: Tensor) -> Tensor:
+    """A matrix product with max for the sum and + for the product: the best path's total."""
+    return (maps[:, :, :, None] + state[:, None]).amax(2)

@@ -1,0 +1,39 @@
+"""Random numbers as a pure function of seed, fold, update, episode and step.
+
+Each is an output of SplitMix64, computed in place of stepped. So an agent draws the same numbers
+whoever shares its batch, on any worker or device, and there is no generator to checkpoint.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+
+def _signed(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63
+
+
+_STRIDE = _signed(0x9E3779B97F4A7C15)
+_ROUNDS = ((30, _signed(0xBF58476D1CE4E5B9)), (27, _signed(0x94D049BB133111EB)))
+_EPISODE, _UPDATE = 2**21, 2**35  # Above the limits on steps, and on steps x episodes.
+
+
+def key(*names: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(names).encode()).digest()[:8], signed=True)
+
+
+def counters(keys: Sequence[int], episodes: int, steps: int) -> Tensor:
+    """[agents, episodes, steps] The place of each draw in its agent's stream, at update 0."""
+    offsets = torch.arange(episodes)[:, None] * _EPISODE + torch.arange(steps)
+    return torch.tensor(keys)[:, None, None] + offsets * _STRIDE
+
+
+def uniform(places: Tensor, update: int = 0) -> Tensor:
+    """Floats in [0, 1), in the shape of `places`."""
+    bits = places + _signed(update * _UPDATE * _STRIDE)
+    for shift, multiplier in _ROUNDS:
+        bits ^= (bits >> shift).bitwise_and_((1 << 64 - shift) - 1)  # An unsigned shift.
+        bits *= multiplier
+    return (bits >> 40).float().mul_(2.0**-24).add_(0.5)

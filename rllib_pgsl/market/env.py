@@ -1,0 +1,155 @@
+"""The market a step at a time: `pgsl/Trading-v0`, single and vectorised."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rllib_pgsl.market import rewards
+from rllib_pgsl.market.ledger import RUIN
+from rllib_pgsl.market.tables import FEATURE_LIMIT, Market
+
+
+class Accounts:
+    """Episodes in progress, of any `shape`: `()` for one environment, `(n,)` for a vector.
+
+    With `step_rewards`, the `sharpe` reward is paid as each bar's share of the ratio, and not
+    as the whole ratio on the last bar.
+    """
+
+    def __init__(self, market: Market, shape: tuple[int, ...], step_rewards: bool) -> None:
+        self.market = market
+        self.reward = market.rules.reward
+        if self.reward == "sharpe" and step_rewards:
+            self.reward = "sharpe_share"
+        self.row, self.last_row, self.window, self.state = (np.zeros(shape, int) for _ in range(4))
+        self.total, self.squares, self.mean, self.spread = (np.zeros(shape) for _ in range(4))
+        self._sizes = market.rules.sizes.astype(np.float32)[:, None]
+        self.forget()
+
+    def forget(self) -> None:
+        self.mean[...], self.spread[...] = 0, 1
+
+    def restart(self, where: Any, windows: Any) -> None:
+        first_rows, lengths, _ = self.market.episodes
+        self.window[where] = windows
+        self.row[where] = first_rows[windows]
+        self.last_row[where] = first_rows[windows] + lengths[windows] - 1
+        self.state[where] = self.total[where] = self.squares[where] = 0
+        if self.reward == "differential_sharpe":
+            self.mean[where], self.spread[where] = 0, 1
+
+    def observe(self) -> np.ndarray:
+        features = self.market.features.take(self.row, axis=0)
+        if not self.market.rules.observes_position:
+            return features
+        return np.concatenate([features, self._sizes.take(self.state, axis=0)], axis=-1)
+
+    def step(self, actions: Any) -> tuple[Any, Any, dict[str, Any]]:
+        """The reward, whether the episode is over, and the bar's position and net return."""
+        market, choice = self.market, (actions, self.state[()])
+        cell = (*choice, self.row[()])
+        info = {"position": market.rules.targets[choice], "net_return": market.net[cell]}
+        done = (cell[2] == self.last_row[()]) | (info["net_return"] <= RUIN)
+        reward = self._pay(market.payoffs[cell], done)
+        self.state[...] = market.rules.successors[choice]
+        self.row += ~done
+        return reward, done, info
+
+    def _pay(self, payoff: Any, done: Any) -> Any:
+        if self.reward == "differential_sharpe":  # `spread` is the moving mean square.
+            reward = rewards.differential_sharpe(payoff, self.mean, self.spread)
+            self.mean += rewards.ADAPTATION * (payoff - self.mean)
+            self.spread += rewards.ADAPTATION * (payoff**2 - self.spread)
+            return reward
+        if self.reward not in ("sharpe", "sharpe_share"):
+            return payoff
+        self.total += payoff
+        self.squares += payoff * payoff
+        shared = self.reward == "sharpe_share"  # `spread` is the last episode's variance.
+        reward = rewards.sharpe_share(payoff, self.mean, self.spread) if shared else payoff * 0
+        if not done.any():
+            return reward
+        _, lengths, bars_per_year = self.market.episodes
+        mean, variance = rewards.moments(self.total, self.squares, lengths[self.window])
+        np.copyto(self.mean, mean, where=done)
+        np.copyto(self.spread, variance, where=done)
+        annual = rewards.bar_sharpe(mean, variance) * np.sqrt(bars_per_year[self.window])
+        return reward if shared else np.where(done, annual, 0.0)
+
+
+def spaces(market: Market) -> tuple[gym.spaces.Box, gym.spaces.Discrete]:
+    limit = max(FEATURE_LIMIT, *np.abs(market.rules.sizes))
+    observations = gym.spaces.Box(-limit, limit, (market.observation_size,), np.float32)
+    return observations, gym.spaces.Discrete(len(market.rules.targets))
+
+
+class TradingEnv(gym.Env):
+    """An episode is one window of one asset, from flat. `options={"window": i}` picks which."""
+
+    def __init__(self, market: Market, step_rewards: bool = False) -> None:
+        self.observation_space, self.action_space = spaces(market)
+        self.accounts = Accounts(market, (), step_rewards)
+        self._actions = range(len(market.rules.targets))
+        self._over = True
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self.accounts.forget()
+        drawn = self.np_random.integers(len(self.accounts.market.episodes[0]))
+        self.accounts.restart((), (options or {}).get("window", drawn))
+        self._over = False
+        return self.accounts.observe(), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if self._over:
+            raise gym.error.ResetNeeded("No episode is in progress. Call reset().")
+        if int(action) not in self._actions:
+            raise ValueError(f"Action {action} is not in {self.action_space}.")
+        reward, done, info = self.accounts.step(int(action))
+        self._over = bool(done)
+        return self.accounts.observe(), float(reward), self._over, False, info
+
+
+class TradingVectorEnv(gym.vector.VectorEnv):
+    """Many episodes in one set of array operations. One that ends restarts on the next step."""
+
+    def __init__(self, market: Market, num_envs: int, step_rewards: bool = False) -> None:
+        self.metadata = {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP}
+        self.num_envs = num_envs
+        self.single_observation_space, self.single_action_space = spaces(market)
+        self.observation_space, self.action_space = (
+            gym.vector.utils.batch_space(space, num_envs) for space in spaces(market)
+        )
+        self.accounts = Accounts(market, (num_envs,), step_rewards)
+        self._done = np.zeros(num_envs, bool)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self.accounts.forget()
+        self._restart((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        return self.accounts.observe(), {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        actions, accounts, waiting = np.asarray(actions), self.accounts, self._done
+        if actions.min() < 0 or actions.max() >= len(accounts.market.rules.targets):
+            raise ValueError(f"An action is not in {self.single_action_space}.")
+        memory = accounts.mean[waiting], accounts.spread[waiting]
+        reward, self._done, info = accounts.step(actions)
+        if len(memory[0]):  # Those episodes were over: undo their step, and start anew.
+            accounts.mean[waiting], accounts.spread[waiting] = memory
+            reward[waiting] = info["position"][waiting] = info["net_return"][waiting] = 0
+            self._restart(waiting)
+        info |= {f"_{name}": ~waiting for name in info}
+        return accounts.observe(), reward, self._done.copy(), np.zeros(self.num_envs, bool), info
+
+    def _restart(self, where: np.ndarray) -> None:
+        windows = len(self.accounts.market.episodes[0])
+        self.accounts.restart(where, self.np_random.integers(windows, size=where.sum()))
+        self._done = self._done & ~where

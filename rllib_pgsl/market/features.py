@@ -1,0 +1,86 @@
+"""What an agent sees at the close of each bar, and the check that it sees nothing later."""
+
+import numpy as np
+import pandas as pd
+
+from rllib_pgsl import plugins
+from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.errors import InputError
+from rllib_pgsl.settings.market import FeatureSettings
+
+
+def compute_features(bars: pd.DataFrame, settings: FeatureSettings) -> pd.DataFrame:
+    """A row for each bar. NaN while a feature warms up; a later gap repeats the last value."""
+    price = bars["price"]
+    returns = price.pct_change()
+    columns = {f"return_{back}": returns.shift(back) for back in range(settings.returns)[::-1]}
+    columns |= {f"momentum_{n}": np.log(price).diff(n) for n in settings.momentum}
+    columns |= {f"volatility_{n}": returns.rolling(n).std() for n in settings.volatility}
+    columns |= {f"rsi_{n}": _rsi(price, n) for n in settings.rsi}
+    if settings.macd:
+        macd = _average(price, 12) - _average(price, 26)
+        columns |= {"macd": macd / price, "macd_gap": (macd - _average(macd, 9)) / price}
+    columns |= {f"column:{name}": _filled(bars[name]) for name in settings.columns}
+    if settings.function:
+        own = _call(settings.function, bars)
+        columns |= {f"function:{name}": _filled(own[name]) for name in own}
+    return pd.DataFrame({name: column.astype(np.float32) for name, column in columns.items()})
+
+
+def refuse_look_ahead(asset: Asset, settings: FeatureSettings, features: pd.DataFrame) -> None:
+    """Recompute on cut-off data: a feature that uses only the past cannot change."""
+    whole = features.to_numpy()
+    ready = np.isfinite(whole).all(axis=1)
+    for cut in _cuts(asset.bars, first=int(ready.argmax())):
+        again = compute_features(asset.bars.iloc[: cut + 1], settings)
+        early = again.reindex(columns=features.columns).to_numpy()
+        changed = ~np.isclose(early, whole[: cut + 1], rtol=1e-5, atol=1e-12, equal_nan=True)
+        if changed.any():
+            row, column = np.argwhere(changed)[-1]
+            raise InputError(
+                f"{asset.name}: feature '{features.columns[column]}' looks ahead. Its value on "
+                f"{features.index[row]} changes when the data after {features.index[cut]} is "
+                "removed. Compute it from earlier rows only."
+            )
+
+
+def _cuts(bars: pd.DataFrame, first: int) -> list[int]:
+    """Geometric, so that the check costs a few passes; a week in a row; and at missing values."""
+    last = len(bars) - 2
+    spread = np.geomspace(max(first, 1), max(last, 1), 8).astype(int)
+    week = min(first + 300, (first + last) // 2) + np.arange(5)
+    gaps = np.flatnonzero(bars.isna().any(axis=1))
+    return sorted({int(cut) for cut in (*spread, *week, *gaps[gaps >= first][:3]) if cut <= last})
+
+
+def _call(function: str, bars: pd.DataFrame) -> pd.DataFrame:
+    compute = plugins.resolve(function)
+    try:
+        made = compute(bars.copy())
+    except Exception as error:
+        raise InputError(f"{function} failed: {type(error).__name__}: {error}") from error
+    if isinstance(made, pd.Series):
+        made = made.to_frame(function.rpartition(":")[2])
+    if not isinstance(made, pd.DataFrame) or not made.index.isin(bars.index).all():
+        raise InputError(f"{function} must return a Series or DataFrame on the index it is given.")
+    try:
+        return made.reindex(bars.index).astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{function} must return one number a date and column: {error}") from error
+
+
+def _filled(values: pd.Series) -> pd.Series:
+    return values.where(np.isfinite(values)).ffill()
+
+
+def _average(values: pd.Series, span: int) -> pd.Series:
+    return values.ewm(span=span, adjust=False, min_periods=span).mean()
+
+
+def _rsi(price: pd.Series, horizon: int) -> pd.Series:
+    change = price.diff()
+    gain, move = (
+        part.ewm(alpha=1 / horizon, adjust=False, min_periods=horizon).mean()
+        for part in (change.clip(lower=0), change.abs())
+    )
+    return (100 * gain / move).mask(move == 0, 50.0)

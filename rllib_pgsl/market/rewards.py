@@ -1,0 +1,36 @@
+"""Reward formulas, in plain arithmetic so that numpy and torch run the same lines.
+
+Net returns arrive in units of the asset's deviation, so the floors mean the same on any asset.
+"""
+
+from typing import Any
+
+Array = Any  # numpy or torch
+
+MIN_VARIANCE = 0.01
+"""An agent that barely trades would otherwise be paid without bound for its first trade."""
+ADAPTATION = 0.01
+"""How fast the differential Sharpe ratio forgets: about 100 bars."""
+
+
+def moments(total: Array, squares: Array, count: Array) -> tuple[Array, Array]:
+    """Mean and sample variance, from the sum and the sum of squares."""
+    mean = total / count
+    return mean, (squares - total * mean) / (count - 1).clip(min=1)
+
+
+def bar_sharpe(mean: Array, variance: Array, floor: float = 1e-12) -> Array:
+    """Sharpe for one bar. It is 0 for an agent that never trades."""
+    return mean / variance.clip(min=floor) ** 0.5
+
+
+def sharpe_share(net: Array, mean: Array, variance: Array) -> Array:
+    """One bar's first-order share of a Sharpe ratio whose moments are about the given ones."""
+    variance = variance.clip(min=MIN_VARIANCE)
+    return (net - mean / (2 * variance) * (net - mean) ** 2) / variance**0.5
+
+
+def differential_sharpe(net: Array, mean: Array, square: Array) -> Array:
+    """Moody and Saffell's reward, from the moving moments before this bar."""
+    variance = (square - mean**2).clip(min=MIN_VARIANCE)
+    return (square * (net - mean) - mean * (net**2 - square) / 2) / variance**1.5

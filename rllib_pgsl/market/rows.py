@@ -1,0 +1,130 @@
+"""From prices to decisions: what each one sees, which bar it earns, and who may be shown it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.errors import InputError
+from rllib_pgsl.market.features import compute_features, refuse_look_ahead
+from rllib_pgsl.market.ledger import Ledger
+from rllib_pgsl.market.tables import FEATURE_LIMIT, Market, Periods, Rules
+from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+
+TRAIN_SAMPLE_ROWS = 10_000
+"""Training Sharpe is measured at every iteration, so on at most this many of the newest rows."""
+
+
+@dataclass(frozen=True)
+class Scaler:
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, features: np.ndarray) -> "Scaler":
+        mean, deviation = features.mean(0, dtype=float), features.std(0, dtype=float)
+        return cls(tuple(mean.tolist()), tuple(np.where(deviation > 0, deviation, 1).tolist()))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        scaled = (features - np.float32(self.mean)) / np.float32(self.deviation)
+        return scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Decisions, grouped by asset and in time order. Arrays have one entry for each."""
+
+    assets: Sequence[Asset]
+    settings: MarketSettings
+    feature_names: tuple[str, ...]
+    asset: np.ndarray
+    """Index into `assets`."""
+    decided: np.ndarray
+    features: np.ndarray
+    earned: np.ndarray
+    """The end of the first bar that the decision earns. NaT where the data ends before it."""
+    returns: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.asset)
+
+    def where(self, keep: np.ndarray) -> "Rows":
+        arrays = ("asset", "decided", "features", "earned", "returns")
+        return replace(self, **{name: getattr(self, name)[keep] for name in arrays})
+
+    def settled(self, start: np.datetime64 | None, known_by: np.datetime64) -> "Rows":
+        """Rows fit to learn from: those whose return is known by `known_by`. This is the purge."""
+        keep = self.earned <= known_by
+        return self.where(keep if start is None else keep & (self.decided >= start))
+
+    def scored(self, start: np.datetime64, stop: np.datetime64) -> "Rows":
+        """Rows decided in `[start, stop)` whose return the data holds."""
+        return self.where((self.decided >= start) & (self.decided < stop) & ~np.isnat(self.earned))
+
+    @property
+    def names(self) -> list[str]:
+        """The assets that have rows, in the ledger's order."""
+        return [self.assets[index].name for index in self.asset[self.ledger.bounds[:-1]]]
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        starts = np.flatnonzero(np.diff(self.asset, prepend=-1))
+        return Ledger(
+            self.returns,
+            self.earned,
+            bounds=np.append(starts, len(self)),
+            bars_per_year=np.array([self.assets[i].bars_per_year for i in self.asset[starts]]),
+            fee=self.settings.fee_bps / 1e4,
+            yearly_borrow=self.settings.borrow_bps / 1e4,
+        )
+
+    def market(self, scaler: Scaler) -> Market:
+        return Market(scaler(self.features), self.ledger, rules_of(self.settings))
+
+
+def rules_of(settings: MarketSettings) -> Rules:
+    orders = settings.mode == "orders"
+    observes_position = orders or settings.fee_bps > 0
+    return Rules(
+        settings.positions, orders, observes_position, settings.reward, settings.episode_length
+    )
+
+
+def make_rows(
+    assets: Sequence[Asset], features: FeatureSettings, market: MarketSettings, check: bool = False
+) -> Rows:
+    """A row for every bar on which all features are ready. `check` tests them for look-ahead."""
+    parts, names = [], None
+    for index, asset in enumerate(assets):
+        table = compute_features(asset.bars, features)
+        # Our own features are the same code on every asset; a user's may branch on the data.
+        if check and (index == 0 or features.function):
+            refuse_look_ahead(asset, features, table)
+        if names not in (None, tuple(table.columns)):
+            raise InputError(f"{features.function} gives {asset.name} other columns than the rest.")
+        names, values = tuple(table.columns), table.to_numpy()
+        price, ahead = asset.bars["price"], -(market.lag + 1)
+        cash = (1 + market.risk_free) ** (1 / asset.bars_per_year) - 1
+        dates = price.index.as_unit("us").to_series()
+        columns = (
+            np.full(len(price), index, dtype=np.int32),
+            dates.to_numpy(),
+            values,
+            dates.shift(ahead).to_numpy(),
+            (price.pct_change().shift(ahead) - cash).to_numpy(),
+        )
+        ready = np.isfinite(values).all(axis=1)
+        parts.append([column[ready] for column in columns])
+    return Rows(assets, market, names or (), *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def make_periods(train: Rows, valid: Rows | None) -> tuple[Periods, Scaler]:
+    """The tables that a trial gets, scaled by what the training rows alone show."""
+    scaler = Scaler.fit(train.features)
+    sample = market = train.market(scaler)
+    if len(train) > TRAIN_SAMPLE_ROWS:
+        since = np.sort(train.decided)[-TRAIN_SAMPLE_ROWS]
+        sample = train.where(train.decided >= since).market(scaler)
+    return Periods(market, sample, None if valid is None else valid.market(scaler)), scaler

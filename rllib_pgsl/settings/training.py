@@ -1,0 +1,144 @@
+"""How one agent learns. These are also the keys of `PGSLConfig.training()`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from rllib_pgsl.settings.base import Listed, Plugin, Section
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Estimator = Literal["monte_carlo", "td", "gae"]
+
+SAMPLING = ("reinforce", "a2c", "ppo")
+COUNTERFACTUAL = ("supervised", "exact", "imitation")
+"""Methods that read the rewards of actions not taken, which only a market can tell."""
+BUILT_IN = ("rllib-pg", "rllib-a2c", "rllib-ppo")
+WITH_CRITIC = ("a2c", "ppo", "rllib-a2c", "rllib-ppo")
+OURS = SAMPLING + COUNTERFACTUAL
+
+READ_BY = {
+    **dict.fromkeys(("weight", "baseline", "sign_labels"), ("reinforce",)),
+    **dict.fromkeys(("advantage", "critic_target", "normalize_advantages"), ("a2c", "ppo")),
+    **dict.fromkeys(("gae_lambda", "vf_share_layers", "vf_loss_coeff"), WITH_CRITIC),
+    **dict.fromkeys(("clip_param", "ppo_epochs"), ("ppo", "rllib-ppo")),
+    **dict.fromkeys(("epsilon", "epsilon_end", "labels", "network"), OURS),
+    **dict.fromkeys(("optimizer", "lr_end", "weight_decay", "device"), OURS),
+    **dict.fromkeys(("entropy_coeff", "grad_clip"), (*OURS, "rllib-a2c", "rllib-ppo")),
+    "epsilon_form": SAMPLING,
+}
+"""Options that only some methods read. Changing one for another method is refused."""
+
+
+class Training(Section):
+    method: Literal[
+        "reinforce", "a2c", "ppo", "supervised", "exact", "imitation",
+        "rllib-pg", "rllib-a2c", "rllib-ppo",
+    ] = "reinforce"  # fmt: skip
+    """What makes the labels. The `rllib-` methods are RLlib's own algorithms."""
+    labels: Plugin | None = None
+    """Your own label maker, as `file.py:name`. It gets the batch that `method` would."""
+    seeds: int = Field(1, ge=1, le=10_000)
+    """How many independent agents to train."""
+
+    optimizer: Literal["adam", "sgd"] = "adam"
+    """Adam, or plain gradient descent."""
+    lr: PositiveFloat = 0.003
+    """Learning rate."""
+    lr_end: float | None = Field(None, ge=0)
+    """If set, the rate moves linearly to this at the last update."""
+    updates: PositiveInt | None = None
+    """Updates in all, each on a fresh batch."""
+    updates_per_iteration: PositiveInt | None = None
+    """Updates between two measurements. Unset: 10 on the batched market, otherwise 1."""
+    episodes_per_update: int = Field(1, ge=1, le=10_000)
+    """Market episodes in a batch: the N of the paper's equation 1."""
+    patience: PositiveInt | None = None
+    """If set, a seed stops after this many iterations with no better validation Sharpe."""
+    weight_decay: float = Field(0.0, ge=0)
+    """Decoupled weight decay."""
+    grad_clip: PositiveFloat | None = None
+    """If set, each agent's gradient is scaled down to at most this norm."""
+
+    epsilon: Fraction = 0.0
+    """Chance of a uniformly random action in training."""
+    epsilon_end: Fraction | None = None
+    """If set, epsilon moves linearly to this at the last update."""
+    epsilon_form: Literal["mix", "greedy"] = "mix"
+    """Otherwise sample from the policy (`mix`, unbiased), or take its argmax (`greedy`)."""
+    entropy_coeff: float = Field(0.0, ge=0)
+    """Weight of the entropy bonus."""
+    gamma: Fraction = 0.99
+    """Discount for each step."""
+
+    weight: Literal["episode", "immediate", "to_go", "discounted"] = "discounted"
+    """The reward that labels an action."""
+    baseline: Literal["running"] | float = 0.0
+    """Subtracted from that reward: a constant, or the `running` mean of earlier batches."""
+    sign_labels: bool = False
+    """Keep only the label's sign."""
+
+    advantage: Estimator = "gae"
+    """How the advantage is estimated."""
+    critic_target: Estimator = "gae"
+    """What the critic is fitted to."""
+    gae_lambda: Fraction = 0.95
+    """GAE's lambda."""
+    normalize_advantages: bool = False
+    """Standardise each batch's advantages."""
+    vf_share_layers: bool = False
+    """The critic shares the actor's hidden layers."""
+    vf_loss_coeff: float = Field(0.5, ge=0)
+    """Weight of the critic's loss."""
+    clip_param: PositiveFloat = 0.2
+    """PPO's clipping range."""
+    ppo_epochs: PositiveInt = 4
+    """PPO's gradient steps on each batch."""
+
+    hidden: Listed[Annotated[int, Field(ge=1, le=8192)]] = (64, 64)
+    """Widths of the hidden ReLU layers."""
+    network: Plugin | None = None
+    """Your own network in their place, as `file.py:name`."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where to train."""
+
+    @model_validator(mode="after")
+    def _options_suit_the_method(self) -> Self:
+        for option, readers in READ_BY.items():
+            changed = getattr(self, option) != type(self).model_fields[option].default
+            if changed and self.method not in readers:
+                raise ValueError(
+                    f"method '{self.method}' has no option '{option}', which is for "
+                    f"{', '.join(readers)}. Remove one of the two."
+                )
+        if self.updates is None and (self.lr_end, self.epsilon_end) != (None, None):
+            raise ValueError("'lr_end' and 'epsilon_end' need 'updates', the schedule's length.")
+        return self
+
+    def refuse_unsupported(self, reward: str | None, *, stepwise_because: str | None) -> None:
+        """Refuse what this method cannot do with a market's `reward`, or a step at a time."""
+        if self.method in COUNTERFACTUAL and reward == "differential_sharpe":
+            raise ValueError(
+                f"method '{self.method}' needs the reward of actions not taken, and reward "
+                "'differential_sharpe' has memory. Use another reward, or reinforce, a2c or ppo."
+            )
+        if self.method in COUNTERFACTUAL and stepwise_because:
+            raise ValueError(
+                f"method '{self.method}' needs the batched market, which {stepwise_because} "
+                "rules out. Use reinforce, a2c or ppo."
+            )
+
+    @property
+    def wants_step_rewards(self) -> bool:
+        """False only where the whole episode's reward is the label."""
+        return not (self.method == "reinforce" and self.weight == "episode")
+
+    def lr_at(self, update: int) -> float:
+        return self._annealed(self.lr, self.lr_end, update)
+
+    def epsilon_at(self, update: int) -> float:
+        return self._annealed(self.epsilon, self.epsilon_end, update)
+
+    def _annealed(self, first: float, last: float | None, update: int) -> float:
+        if last is None or self.updates is None:
+            return first
+        return first + (last - first) * min(update / max(self.updates - 1, 1), 1.0)
