@@ -142,6 +142,8 @@ def _prices(
 ) -> dict[str, int]:
     if settings.price_column:
         return _by_asset(table, _named(table, settings.price_column, "price_column"), table.tickers)
+    if settings.assets and set(settings.assets) <= {table.labels[c] for c in columns}:
+        return _by_asset(table, [c for c in columns if table.labels[c]], table.labels)
     if found := _by_price_name(table, columns, table.labels, table.tickers):
         return found
     fields, tickers = zip(*map(_split_label, table.labels), strict=True)
@@ -187,7 +189,8 @@ def _one_column_each(table: Table, columns: list[int]) -> dict[str, int]:
         raise _ask_for_price(table, numeric, "no header line says which column is the price")
     words = {word for column in numeric for word in vocabulary.words(table.labels[column])}
     if words.intersection(vocabulary.NOT_PRICE) or _holds_a_bar(table, numeric):
-        raise _ask_for_price(table, numeric, "no column has a name like Close or Price")
+        error = _ask_for_price(table, numeric, "no column has a name like Close or Price")
+        raise InputError(f"{error} If each is an asset, list them in data.assets.")
     if len(numeric) == 1 and key(table.labels[numeric[0]]) in vocabulary.GENERIC:
         return {table.name: numeric[0]}
     return _by_asset(table, numeric, table.labels)
@@ -215,6 +218,6 @@ def _holds_a_bar(table: Table, columns: list[int]) -> bool:
 def _ask_for_price(table: Table, columns: Iterable[int], cause: str) -> InputError:
     choices = [f"{c + 1} ({table.labels[c] or table.sample[c].iloc[0]})" for c in columns]
     return InputError(
-        f"{table.where}: {cause}. Set data.price_column to a name, or to a number counted "
-        f"from 1: {', '.join(choices[:12])}."
+        f"{table.where}: {cause}. Set data.price_column to one of these numbers: "
+        f"{', '.join(choices[:12])}."
     )

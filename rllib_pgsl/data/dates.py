@@ -86,8 +86,8 @@ def _by_distinct(text: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd
 def _local_unless_repeated(local: pd.Series, utc: pd.Series) -> pd.Series:
     """A market that trades all night sees an hour twice when clocks go back. It gets UTC."""
     several_offsets = (local - utc).nunique() > 1
-    at_midnight = (local.dt.normalize() == local).any() and local.dt.hour.max() == 0
-    repeated = several_offsets and not at_midnight and local.nunique() < utc.nunique()
+    has_clocks = (local.dt.normalize() < local).any()
+    repeated = several_offsets and has_clocks and local.nunique() < utc.nunique()
     return utc if repeated else local
 
 

@@ -116,7 +116,7 @@ def _too_many_cells(path: Path, line: int) -> InputError:
 
 
 def _text(path: Path, size: int, settings: DataSettings) -> Table:
-    options = {
+    options: dict[str, Any] = {
         "encoding": "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding,
         "header": None,
         "index_col": False,
@@ -151,14 +151,15 @@ def _text(path: Path, size: int, settings: DataSettings) -> Table:
 
 
 def _first_lines(path: Path, options: dict[str, Any]) -> list[str]:
-    whole_lines = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "names": [0], "usecols": [0]}
-    lines = pd.read_csv(path, nrows=SAMPLE_ROWS, dtype="str", **whole_lines, **options)[0]
+    whole_lines = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "names": [0]}
+    with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
+        lines = pd.read_csv(path, nrows=SAMPLE_ROWS, dtype="str", **whole_lines, **options)[0]
     return [f"{line}\n" for line in lines.fillna("")] or ["\n"]
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in rows]
+    return [[" ".join(cell.split()) for cell in row] for row in rows]
 
 
 def _separator_score(lines: list[str], separator: str) -> tuple[int, int]:

@@ -33,11 +33,20 @@ def find_header(rows: list[Row], settings: DataSettings) -> Header:
     # Of equally good rows take the nearest to the data or, with no data in sight, the top one.
     nearest_first = above[::-1] if first_data < len(rows) else above
     top = max(nearest_first, key=lambda i: _likeness(rows[i], settings))
-    labels = rows[top]
     for other in (top + 1, top - 1):
-        if other in above and _names_tickers(rows[other], labels):
-            return Header(labels, rows[other], _past_index_name(rows, max(top, other) + 1))
-    return Header(labels, [""] * len(labels), top + 1)
+        if other in above:
+            labels, tickers = _unmerged(rows[top]), _unmerged(rows[other])
+            if _names_tickers(tickers, labels, lower=rows[max(top, other)]):
+                return Header(labels, tickers, _past_index_name(rows, max(top, other) + 1))
+    return Header(rows[top], [""] * len(rows[top]), top + 1)
+
+
+def _unmerged(row: Row) -> Row:
+    """A label in merged cells is stored in the first of them only."""
+    filled = row[:2]
+    for cell in row[2:]:
+        filled.append(cell or filled[-1])
+    return filled
 
 
 def _likeness(row: Row, settings: DataSettings) -> tuple[bool, ...]:
@@ -54,9 +63,9 @@ def _likeness(row: Row, settings: DataSettings) -> tuple[bool, ...]:
     )
 
 
-def _names_tickers(row: Row, labels: Row) -> bool:
+def _names_tickers(row: Row, labels: Row, lower: Row) -> bool:
     """pandas saves two levels of labels as two rows: Close, Close, ... and AAPL, MSFT, ..."""
-    if len(row) != len(labels) or not all(row[1:]) or any(map(looks_like_date, row)):
+    if len(row) != len(labels) or not all(row[1:] + lower[1:]) or any(map(looks_like_date, row)):
         return False
     repeats = len(set(labels[1:])) < len(labels[1:])
     return row != labels and (repeats or vocabulary.key(row[0]) in vocabulary.TICKER)

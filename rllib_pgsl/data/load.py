@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -18,7 +19,7 @@ from rllib_pgsl.settings.data import DataSettings
 
 SAMPLES = ("nasdaq", "sp500")
 
-Source = str | Path | pd.DataFrame | pd.Series
+Source: TypeAlias = str | Path | pd.DataFrame | pd.Series
 Found = Iterator[tuple[str, Quotes | None]]  # None for an asset that `data.assets` leaves out.
 
 
@@ -54,13 +55,10 @@ def load_assets(
             check_bars(bars, where)
     for name in settings.assets:
         if name not in offered:
-            raise InputError(f"{where}: no asset '{name}' (data.assets). {_offer(name, offered)}")
+            hint = did_you_mean(name.upper() if name.upper() in offered else name, offered)
+            raise InputError(f"{where}: no asset '{name}' (data.assets). {hint}")
     assets.sort(key=lambda asset: asset.name)
     return _account_for_empty(assets, set(origins), where, settings)
-
-
-def _offer(name: str, offered: set[str]) -> str:
-    return did_you_mean(name.upper() if name.upper() in offered else name, offered)
 
 
 def _account_for_empty(

@@ -11,7 +11,7 @@ from rllib_pgsl.data.table import CellError, as_text
 MISSING = ("", "null", "nan", "na", "n/a", "#n/a", "#n/a n/a", "none", "nd", "-", "--", ".", "—")
 SCALES = {"%": 1e-2, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 
-_CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺₿]|[A-Z]{3}|zł|kr|Rs\\.?)"
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₿]|^(?:[A-Z]{3} |kr|Rs\.?)|(?:[A-Z]{3}|zł|kr)$"
 _DECORATION = f"[ '\u2019\u00a0\u202f\u2009]|{_CURRENCY}"
 _NUMBER = re.compile(r"[-+(\u2212]?[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?[)%kKMB]?")
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
@@ -95,7 +95,8 @@ def _other(mark: str) -> str:
 def _grammar(decimal: str) -> str:
     point, group = re.escape(decimal), re.escape(_other(decimal))
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"  # 1,00,000 is Indian.
-    return rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    number = rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    return number.replace(r"\d", "[0-9]")  # Other scripts' digits cannot be cast to float.
 
 
 def _vote(bare: pd.Series) -> str | None:

@@ -1,5 +1,6 @@
 """From a table's cells to each asset's dated numbers."""
 
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
@@ -104,7 +105,7 @@ def _rows_by_asset(
         yield from ((name, name, slice(None)) for name in layout.prices)
         return
     [(owner, price)] = layout.prices.items()
-    tickers = as_text(cells[layout.ticker])
+    tickers = _one_spelling(as_text(cells[layout.ticker]))
     for name, rows in tickers.groupby(tickers).indices.items():
         if name:
             yield name, owner, rows
@@ -112,3 +113,13 @@ def _rows_by_asset(
             raise CellError(
                 priced.idxmax(), "a price with no ticker. Fill it in, or remove the row."
             )
+
+
+def _one_spelling(tickers: pd.Series) -> pd.Series:
+    """Gives a stray 'aapl' the commonest spelling of its ticker, so that its row is not lost."""
+    commonest: dict[str, str] = {}
+    spellings = {}
+    for typed in tickers.value_counts().index:
+        name = " ".join(unicodedata.normalize("NFKC", typed).split())
+        spellings[typed] = commonest.setdefault(name.casefold().rstrip("."), name)
+    return tickers.map(spellings)

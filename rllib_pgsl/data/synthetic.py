@@ -14,7 +14,7 @@ from rllib_pgsl.errors import InputError, did_you_mean
 from rllib_pgsl.settings.base import Section
 
 SIGMA = 0.01
-FIRST_DAY = "1990-01-01"
+FIRST_DAY = np.datetime64("1990-01-01")
 FIRST_PRICE = 100.0
 BURN_IN = 500  # Bars thrown away, so that each process starts in its steady state.
 

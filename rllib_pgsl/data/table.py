@@ -42,7 +42,7 @@ class Table:
     decimal_hint: str | None = None
 
     def label(self, column: int) -> str:
-        return self.labels[column] or f"column {column + 1}"
+        return " ".join(self.labels[column].split()) or f"column {column + 1}"
 
 
 def as_text(cells: pd.Series) -> pd.Series:

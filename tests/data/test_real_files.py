@@ -1,0 +1,54 @@
+"""Vendors' exports as people saved them. The readings in expected.json are model-labelled."""
+
+import json
+
+import pytest
+
+from rllib_pgsl.data.describe import describe
+
+
+def test_each_export_gives_its_expected_reading(real_data, load):
+    folder = real_data / "price-files"
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    assert len(expected) >= 20
+    for file, truth in expected.items():
+        column = truth["price_column"]
+        headerless = isinstance(column, int)
+        assets = load(folder / file, inspect=True, price_column=column + 1 if headerless else None)
+        readings = describe(assets)["assets"]
+        truths = truth.get("tickers", {assets[0].name: truth})
+        assert readings.keys() == truths.keys(), file
+        for asset in assets:
+            got, want = readings[asset.name], truths[asset.name]
+            assert headerless or got["price_column"] == column.strip(), file
+            assert got["rows"] == want["usable_rows"], file
+            assert got["dropped"].get("no price", 0) == want["rows_without_price"], file
+            for end in ("first", "last"):
+                assert got[f"{end}_date"] == want[f"{end}_date"].removesuffix("+00:00"), file
+                assert got[f"{end}_price"] == want[f"{end}_price"], file
+            largest = asset.bars["price"].pct_change().abs().max()
+            assert largest == pytest.approx(want["max_abs_return"], abs=1e-4), file
+
+
+@pytest.mark.parametrize(
+    ("file", "assets", "bars_per_year"),
+    [
+        ("FB.csv", 1, 252),
+        ("us_stocks_20.csv", 20, 252),
+        ("BTCUSDT_daily.csv", 1, 365),
+        ("FB_minutes.csv", 1, 390 * 252),
+    ],
+)
+def test_real_crashes_do_not_stop_a_run(real_data, load, file, assets, bars_per_year):
+    assert [asset.bars_per_year for asset in load(real_data / file)] == [bars_per_year] * assets
+
+
+def test_the_papers_window(real_data, load):
+    [facebook] = load(real_data / "FB.csv", end="2018-12-31")
+    assert len(facebook.bars) == 1665
+    assert facebook.bars["price"].iloc[-1] == pytest.approx(131.09)
+
+
+def test_a_real_unadjusted_split_stops_a_run(real_data, refusal):
+    message = refusal(real_data / "price-files" / "nse_india_RELIANCE.csv")
+    assert "2024-10-28" in message and "2-for-1 split" in message
