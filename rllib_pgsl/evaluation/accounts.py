@@ -1,0 +1,79 @@
+"""A strategy's settled account, and the tables that break it down."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from rllib_pgsl.evaluation.evidence import Evidence
+from rllib_pgsl.evaluation.metrics import performance
+from rllib_pgsl.market.ledger import RUIN, Ledger
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    held: np.ndarray
+    """[rows]"""
+    traded: np.ndarray
+    """[rows]"""
+    net: np.ndarray
+    """[rows]"""
+    portfolio: np.ndarray
+    """[calendar]"""
+
+    @classmethod
+    def settle(cls, ledger: Ledger, decisions: np.ndarray) -> Self:
+        held, net = ledger.settle(decisions)
+        return cls(held, np.abs(held - ledger.previous(held)), net, ledger.portfolio(net))
+
+    def ruined(self, rows: slice) -> bool:
+        return bool((self.net[rows] <= RUIN).any())
+
+    def exposure(self, rows: slice = slice(None)) -> dict[str, float]:
+        """The shares of bars spent long and short."""
+        held = self.held[rows]
+        return {"long": float(np.mean(held > 0)), "short": float(np.mean(held < 0))}
+
+
+def fold_by_date(evidence: Evidence) -> pd.Series:
+    """Where assets change folds on different dates, a date belongs to the earlier fold."""
+    return pd.Series(evidence.fold).groupby(evidence.ledger.dates).min()
+
+
+def strategies_table(ledger: Ledger, accounts: dict[str, Account]) -> pd.DataFrame:
+    hold, per_year = accounts["hold"].portfolio, ledger.dates_per_year
+    return pd.DataFrame(
+        {
+            "strategy": name,
+            **performance(account.portfolio, hold, ledger.portfolio(account.traded), per_year),
+            **account.exposure(),
+        }
+        for name, account in accounts.items()
+    )
+
+
+def folds_table(ledger: Ledger, fold: np.ndarray, agent: Account, hold: Account) -> pd.DataFrame:
+    """`fold` is [calendar]."""
+    series = np.stack([agent.portfolio, hold.portfolio, ledger.portfolio(agent.traded)])
+    rows = []
+    for number in np.unique(fold):
+        dates = ledger.calendar[fold == number]
+        net, held, traded = series[:, fold == number]
+        figures = performance(net, held, traded, ledger.dates_per_year)
+        rows.append({"fold": number, "first_date": dates[0], "last_date": dates[-1], **figures})
+    return pd.DataFrame(rows)
+
+
+def assets_table(evidence: Evidence, agent: Account, hold: Account) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "asset": name,
+            **performance(agent.net[rows], hold.net[rows], agent.traded[rows], bars_per_year),
+            **agent.exposure(rows),
+            "ruined": agent.ruined(rows),
+        }
+        for name, (rows, bars_per_year) in zip(
+            evidence.assets, evidence.ledger.assets(), strict=True
+        )
+    )

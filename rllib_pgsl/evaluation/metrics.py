@@ -1,0 +1,59 @@
+"""The usual figures of one series of net returns. NaN stands for "not defined"."""
+
+import numpy as np
+
+from rllib_pgsl.market.ledger import sharpe
+
+
+def log_equity(returns: np.ndarray) -> np.ndarray:
+    """[dates] The logarithm of what 1 has grown to, which no length of history overflows."""
+    with np.errstate(divide="ignore"):
+        return np.log1p(returns).cumsum()
+
+
+def drawdown(returns: np.ndarray) -> np.ndarray:
+    """[dates] The fall from the highest equity so far, the start included: from -1 to 0."""
+    path = log_equity(returns)
+    return np.expm1(path - np.maximum.accumulate(np.maximum(path, 0)))
+
+
+def cagr(returns: np.ndarray, bars_per_year: float) -> float:
+    """The yearly rate that compounds to the same final equity."""
+    with np.errstate(over="ignore"):
+        rate = np.expm1(log_equity(returns)[-1] * bars_per_year / len(returns))
+    return float(rate) if np.isfinite(rate) else np.nan
+
+
+def sortino(returns: np.ndarray, bars_per_year: float) -> float:
+    """The annualised mean over the root mean square of the losses."""
+    downside = np.sqrt(np.mean(np.minimum(returns, 0) ** 2))
+    return float(returns.mean() / downside * np.sqrt(bars_per_year)) if downside else np.nan
+
+
+def alpha_and_beta(
+    returns: np.ndarray, hold: np.ndarray, bars_per_year: float
+) -> tuple[float, float]:
+    """The intercept, times the bars in a year, and the slope of a regression on holding."""
+    if np.ptp(hold) == 0:
+        return np.nan, np.nan
+    centred = hold - hold.mean()
+    beta = float(centred @ returns / (centred @ centred))
+    return float((returns.mean() - beta * hold.mean()) * bars_per_year), beta
+
+
+def performance(
+    returns: np.ndarray, hold: np.ndarray, traded: np.ndarray, bars_per_year: float
+) -> dict[str, float]:
+    """One row of a table. All three arrays are [dates]; `traded` is a fraction of equity."""
+    alpha, beta = alpha_and_beta(returns, hold, bars_per_year)
+    return {
+        "bars": len(returns),
+        "sharpe": float(sharpe(returns, bars_per_year)),
+        "hold_sharpe": float(sharpe(hold, bars_per_year)),
+        "sortino": sortino(returns, bars_per_year),
+        "cagr": cagr(returns, bars_per_year),
+        "max_drawdown": float(drawdown(returns).min()),
+        "turnover": float(traded.mean() * bars_per_year),
+        "alpha": alpha,
+        "beta": beta,
+    }

@@ -1,0 +1,130 @@
+"""Many strategies at once: is any better than holding, and which are tied for best?
+
+Both tests are `arch`'s. They compare means, so they are given `block_sharpes`, which also makes
+their cost independent of the number of dates. `arch` takes a second to import, and is loaded late.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from rllib_pgsl.evaluation.blocks import block_count, block_sharpes
+from rllib_pgsl.evaluation.evidence import Evidence
+from rllib_pgsl.evaluation.significance import CONFIDENCE, FEWEST_DATES, ROUNDING
+from rllib_pgsl.market.ledger import sharpe
+
+RESAMPLES = 1_000
+MOST_BLOCKS = 200
+LARGEST_CONFIDENCE_SET = 40  # Its cost grows with the cube of the number of strategies.
+COLUMNS = ["kind", "name", "method", "rank", "test_sharpe", "p_value", "tied_with_best"]
+
+
+def spa_p_value(strategies: np.ndarray, hold: np.ndarray) -> float:
+    """Hansen's test that no strategy has a higher Sharpe ratio than holding.
+
+    Args:
+        strategies: [strategies, dates] Net returns.
+        hold: [dates]
+    """
+    if len(strategies) < 2 or len(hold) < FEWEST_DATES:
+        return np.nan
+    leads = _scores(strategies) - _scores(hold)
+    leads = leads[leads.std(-1) > ROUNDING]  # A copy of holding has no lead to test.
+    if not len(leads):
+        return 1.0
+    from arch.bootstrap import SPA
+
+    test = SPA(np.zeros(leads.shape[1]), -leads.T, 1, RESAMPLES, "circular", seed=0)
+    test.compute()
+    return float(test.pvalues["consistent"])
+
+
+def tie_p_values(strategies: np.ndarray) -> np.ndarray:
+    """[strategies, dates] to [strategies]: below 0.05, a strategy is shown not to be the best."""
+    if strategies.shape[1] < FEWEST_DATES:
+        return np.ones(len(strategies))
+    scores = _scores(strategies)
+    errors = _pairwise_errors(scores)
+    # Copies cannot be told apart, and would have the test divide by zero.
+    distinct, copy_of = np.unique((errors < 1e-7).argmax(1), return_inverse=True)
+    if len(distinct) == 1:
+        return np.ones(len(strategies))
+    many = len(distinct) > LARGEST_CONFIDENCE_SET
+    return (_bonferroni if many else _confidence_set)(scores[distinct])[copy_of]
+
+
+def ranking(evidence: Evidence, fold_by_date: pd.Series) -> pd.DataFrame:
+    """Settings, then methods, each best first by test Sharpe."""
+    settings = evidence.test_returns.dropna(axis="columns")
+    if settings.empty:
+        return pd.DataFrame(columns=COLUMNS)
+    per_year = evidence.ledger.dates_per_year
+    members = pd.Series(evidence.methods, dtype=str)[settings.columns]
+    fold = fold_by_date.reindex(settings.index).to_numpy()
+    methods = pd.DataFrame(
+        {
+            method: method_returns(settings[names.index], evidence.valid_returns, fold)
+            for method, names in members.groupby(members)
+        }
+    )
+    by_setting = _rank(settings, per_year).assign(kind="setting", method=members)
+    by_method = _rank(methods, per_year).assign(kind="method", method=lambda table: table.index)
+    return pd.concat([by_setting, by_method]).reset_index(names="name")[COLUMNS]
+
+
+def method_returns(
+    settings: pd.DataFrame, valid_returns: list[pd.DataFrame], fold: np.ndarray
+) -> np.ndarray:
+    """[dates] A method's test returns: in each fold, those of its best setting on validation.
+
+    Where there is nothing to choose by, its settings get equal shares. Test returns never choose.
+    """
+    returns = settings.mean(axis="columns").to_numpy(copy=True)
+    folds = np.unique(fold)
+    if len(folds) != len(valid_returns):
+        return returns
+    for number, valid in zip(folds, valid_returns, strict=True):
+        candidates = valid.filter(items=settings.columns).dropna(axis="columns")
+        if not candidates.empty:
+            best = candidates.columns[sharpe(candidates.to_numpy().T, 1).argmax()]
+            returns[fold == number] = settings[best].to_numpy()[fold == number]
+    return returns
+
+
+def _rank(returns: pd.DataFrame, bars_per_year: float) -> pd.DataFrame:
+    strategies = returns.to_numpy(float).T
+    figures = {
+        "test_sharpe": sharpe(strategies, bars_per_year),
+        "p_value": tie_p_values(strategies),
+    }
+    table = pd.DataFrame(figures, index=returns.columns)
+    table["rank"] = table["test_sharpe"].round(9).rank(method="min", ascending=False).astype(int)
+    table["tied_with_best"] = table["p_value"] > 1 - CONFIDENCE
+    return table.sort_values("rank", kind="stable")
+
+
+def _scores(returns: np.ndarray) -> np.ndarray:
+    return block_sharpes(returns, min(block_count(returns.shape[-1]), MOST_BLOCKS))
+
+
+def _pairwise_errors(scores: np.ndarray) -> np.ndarray:
+    """[strategies, strategies] The standard error of each difference in mean score."""
+    covariance = np.atleast_2d(np.cov(scores)) / scores.shape[1]
+    variance = covariance.diagonal()
+    return np.sqrt(np.maximum(variance + variance[:, None] - 2 * covariance, 0))
+
+
+def _confidence_set(scores: np.ndarray) -> np.ndarray:
+    from arch.bootstrap import MCS
+
+    test = MCS(-scores.T, 1 - CONFIDENCE, RESAMPLES, 1, bootstrap="circular", seed=0)
+    test.compute()
+    return test.pvalues["Pvalue"].sort_index().to_numpy(float)
+
+
+def _bonferroni(scores: np.ndarray) -> np.ndarray:
+    """Each strategy's worst defeat, allowing for the number of rivals that it had."""
+    means = scores.mean(1)
+    worst = ((means - means[:, None]) / np.maximum(_pairwise_errors(scores), ROUNDING)).max(1)
+    return np.minimum([(len(scores) - 1) * NormalDist().cdf(-defeat) for defeat in worst], 1)

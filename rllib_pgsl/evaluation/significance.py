@@ -1,0 +1,98 @@
+"""Is one Sharpe ratio really above another? A studentised, paired block bootstrap."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+
+from rllib_pgsl.evaluation.blocks import (
+    block_count,
+    block_moments,
+    mean_and_precision,
+    sharpe_gradient,
+)
+from rllib_pgsl.market.ledger import RUIN, sharpe
+
+Verdict = Literal["beats", "loses", "unclear"]
+
+CONFIDENCE = 0.95
+POWER = 0.8
+FEWEST_DATES = 100
+RESAMPLES = 2_000
+ROUNDING = 1e-9  # Sharpe ratios this close differ only by floating-point error.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Annualised Sharpe ratios. The last three are NaN for a test that is too short."""
+
+    verdict: Verdict
+    agent_sharpe: float
+    hold_sharpe: float
+    difference: float
+    low: float
+    high: float
+    detectable: float
+    """The true difference that a test like this one would detect four times in five."""
+
+
+def compare_sharpe(agent: np.ndarray, hold: np.ndarray, bars_per_year: float) -> Comparison:
+    """The verdict on an agent's net returns against holding's, both [dates]. Deterministic."""
+    pair = np.array([agent, hold], dtype=float)
+    if not np.isfinite(pair).all():
+        raise ValueError("Returns must be finite to be compared.")
+    agent_sharpe, hold_sharpe = sharpe(pair, bars_per_year).tolist()
+    difference = agent_sharpe - hold_sharpe
+    margin, error = np.sqrt(bars_per_year) * np.array(_margin_and_error(pair))
+    low, high = float(difference - margin), float(difference + margin)
+    detectable = float(margin + NormalDist().inv_cdf(POWER) * error)
+    verdict = _verdict(pair, low, high)
+    return Comparison(verdict, agent_sharpe, hold_sharpe, difference, low, high, detectable)
+
+
+def _verdict(pair: np.ndarray, low: float, high: float) -> Verdict:
+    agent_ruined, hold_ruined = (pair <= RUIN).any(-1)
+    if agent_ruined:  # One bar of -100% barely moves a long Sharpe ratio, yet nothing is left.
+        return "unclear" if hold_ruined else "loses"
+    if high < -ROUNDING:
+        return "loses"
+    # Cash is ahead in any falling market, which shows nothing about an agent that never left it.
+    return "beats" if low > ROUNDING and pair[0].any() else "unclear"
+
+
+def _margin_and_error(pair: np.ndarray) -> tuple[float, float]:
+    """Half the interval's width, and the standard error, of the difference for one bar."""
+    if pair.shape[-1] < FEWEST_DATES:
+        return np.nan, np.nan
+    blocks = block_count(pair.shape[-1])
+    moments = block_moments(pair, blocks)
+    (observed,), (error,) = _difference_and_error(moments, np.ones((1, blocks)))
+    if error < ROUNDING:
+        return 0.0, 0.0
+    differences, errors = _difference_and_error(moments, _times_drawn(blocks))
+    # A resample that misses the few blocks in which the two differ has no error to divide by.
+    pivots = np.abs(differences - observed) / np.maximum(errors, error / 4)
+    return float(np.quantile(pivots, CONFIDENCE) * error), float(error)
+
+
+def _times_drawn(blocks: int) -> np.ndarray:
+    """[resamples, blocks] How often each resample, drawn with replacement, holds each block."""
+    drawn = np.random.default_rng(0).integers(blocks, size=(RESAMPLES, blocks))
+    drawn += blocks * np.arange(RESAMPLES)[:, None]
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+
+
+def _difference_and_error(moments: np.ndarray, drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each resample's difference in Sharpe ratio and its delta-method standard error.
+
+    Args:
+        moments: [3, 2, blocks] Of the agent and of holding.
+        drawn: [resamples, blocks] The same for both, which is what pairs them.
+    """
+    totals = moments @ drawn.T
+    mean, precision = mean_and_precision(totals)
+    agent, hold = mean * precision
+    gradient = sharpe_gradient(totals) * np.array([[1], [-1]])
+    influence = gradient.reshape(6, -1).T @ moments.reshape(6, -1)
+    return agent - hold, np.sqrt((drawn * influence**2).sum(-1))
