@@ -5,7 +5,8 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,11 +20,9 @@ _given: dict[str, Callable[..., Any]] = {}
 def reference(code: Any) -> Any:
     """The text that stands for `code` in settings, with a file's path made absolute."""
     if callable(code):
-        text = f"{code.__module__}:{getattr(code, '__qualname__', type(code).__name__)}"
-        if _given.get(text, code) is not code and text.endswith("<lambda>"):
-            text += f"-{_source_hash(code)}"
-        _given[text] = code
-        return text
+        name = f"{code.__module__}:{getattr(code, '__qualname__', type(code).__name__)}"
+        spellings = (f"{name}#{copy}" if copy else name for copy in count())
+        return next(text for text in spellings if _given.setdefault(text, code) is code)
     if isinstance(code, str):
         home, _, name = code.rpartition(":")
         if not home or not name:
@@ -52,17 +51,18 @@ def resolve(text: str) -> Callable[..., Any]:
 
 def fingerprint(text: str) -> str:
     """Changes when the code does, so that a resumed run never mixes two versions of it."""
-    home = text.rpartition(":")[0]
-    code = resolve(text)
-    return _digest(Path(home).read_bytes()) if home.endswith(".py") else _source_hash(code)
-
-
-def _source_hash(code: Callable[..., Any]) -> str:
+    home, code = text.rpartition(":")[0], resolve(text)
+    if home.endswith(".py"):
+        return _digest(Path(home).read_bytes())
+    bound: list[Any] = [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
+    if isinstance(code, partial):
+        bound, code = [*code.args, *code.keywords.values()], code.func
     try:
-        return _digest(inspect.getsource(code).encode())
-    except (OSError, TypeError):  # Typed at a prompt, or compiled.
-        compiled = getattr(code, "__code__", None)
-        return _digest(compiled.co_code if compiled else b"")
+        source = inspect.getsource(code)
+    except (OSError, TypeError):  # Typed at a prompt.
+        source = str(getattr(getattr(code, "__code__", None), "co_code", ""))
+    constants = [each for each in bound if isinstance(each, int | float | str | tuple)]
+    return _digest(f"{source}{constants}".encode())
 
 
 def _digest(content: bytes) -> str:

@@ -5,7 +5,9 @@ arithmetic. A CPU takes one agent at a time, so that a layer is still in cache f
 operation, and an agent's rounding never depends on its neighbours. A GPU takes all at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from math import prod
 from typing import Any
 
 import torch
@@ -47,25 +49,52 @@ def _joined(blocks: Sequence[Tensor]) -> Tensor:
     return torch.stack(tuple(blocks)) if blocks[0].dim() == 2 else blocks[0]
 
 
+class Layout:
+    """Where each named tensor lies in an agent's row of one flat parameter.
+
+    Each is padded to whole cache lines. Then the optimizer's vector code has no scalar remainder,
+    which would round differently for the last agent of a batch.
+    """
+
+    def __init__(self, shapes: Mapping[str, Sequence[int]]) -> None:
+        self.shapes = dict(shapes)
+        padded = [-(-prod(shape) // 16) * 16 for shape in shapes.values()]
+        *self.starts, self.size = accumulate(padded, initial=0)
+
+    def views(self, flat: Tensor) -> list[Tensor]:
+        places = zip(self.starts, self.shapes.values(), strict=True)
+        return [flat[:, at : at + prod(shape)].view(-1, *shape) for at, shape in places]
+
+    @torch.no_grad()
+    def pack(self, tensors: Sequence[Tensor]) -> Tensor:
+        flat = tensors[0].new_zeros(len(tensors[0]), self.size)
+        for view, tensor in zip(self.views(flat), tensors, strict=True):
+            view.copy_(tensor)
+        return flat
+
+
+def _forward(observations: Tensor, flat: Tensor, layout: Layout, kept: list[Any] | None) -> Tensor:
+    outputs = []
+    tensors = (observations, *layout.views(flat))
+    for signal, *own in zip(*(_blocks(each, len(flat)) for each in tensors), strict=True):
+        weights, inputs = own[0::2], list[Tensor]()
+        for weight, bias in zip(weights, own[1::2], strict=True):
+            inputs.append(signal.relu_() if inputs else signal)
+            signal = _product(weight, signal).add_(bias)
+        outputs.append(signal)
+        if kept is not None:
+            kept.append((weights, inputs))
+    return _joined(outputs)
+
+
 class _Layers(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, keep: bool, observations: Tensor, *parameters: Tensor) -> Tensor:
-        agents = len(parameters[0])
-        outputs, ctx.kept = [], []
-        for signal, *own in zip(
-            *(_blocks(tensor, agents) for tensor in (observations, *parameters)), strict=True
-        ):
-            weights, inputs = own[0::2], []
-            for weight, bias in zip(weights, own[1::2], strict=True):
-                inputs.append(signal.relu_() if inputs else signal)
-                signal = _product(weight, signal).add_(bias)
-            outputs.append(signal)
-            if keep:
-                ctx.kept.append((weights, inputs))
-        return _joined(outputs)
+    def forward(ctx: Any, observations: Tensor, flat: Tensor, layout: Layout) -> Tensor:
+        ctx.kept, ctx.layout = [], layout
+        return _forward(observations, flat, layout, ctx.kept)
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[None, Tensor, None]:
         gradients = []
         errors = _blocks(upstream[0], len(upstream[0]))
         for error, (weights, inputs) in zip(errors, ctx.kept, strict=True):
@@ -81,13 +110,14 @@ class _Layers(torch.autograd.Function):
                     torch.ops.aten.threshold_backward.grad_input(error, signal, 0, grad_input=error)
             gradients.append(own)
         ctx.kept = None
-        return None, None, *map(_joined, zip(*gradients, strict=True))
+        return None, ctx.layout.pack([_joined(each) for each in zip(*gradients, strict=True)]), None
 
 
-def relu_layers(observations: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+def relu_layers(observations: Tensor, flat: Tensor, layout: Layout) -> Tensor:
     """[agents or 1, features, steps] to [agents, outputs, steps].
 
-    Args:
-        parameters: Each layer's weight [agents, out, in], then its bias [agents, out, 1].
+    The layout lists each layer's weight [out, in], then its bias [out, 1].
     """
-    return _Layers.apply(torch.is_grad_enabled(), observations, *parameters)
+    if torch.is_grad_enabled():
+        return _Layers.apply(observations, flat, layout)
+    return _forward(observations, flat, layout, None)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning import streams
-from rllib_pgsl.learning.dense import relu_layers
+from rllib_pgsl.learning.dense import Layout, relu_layers
 from rllib_pgsl.settings.training import WITH_CRITIC, Training
 
 Weights = Mapping[str, np.ndarray]
@@ -27,48 +27,57 @@ class Outputs(NamedTuple):
     """[agents, steps]"""
 
 
-class Perceptron(nn.Module):
+class Stacked(nn.Module):
+    """Named tensors with an axis of agents, held as one parameter of shape [agents, size]."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.layout = Layout({name: each.shape[1:] for name, each in tensors.items()})
+        self.flat = nn.Parameter(self.layout.pack(list(tensors.values())))
+
+    def named(self, flat: Tensor) -> dict[str, Tensor]:
+        """Views by name, of the parameter or of its gradient."""
+        return dict(zip(self.layout.shapes, self.layout.views(flat), strict=True))
+
+
+class Perceptron(Stacked):
     """Fully connected ReLU layers, started as `torch.nn.Linear` starts them."""
 
     def __init__(self, widths: Sequence[int], keys: Sequence[int]) -> None:
-        super().__init__()
+        tensors = {}
         for layer, (inputs, outputs) in enumerate(pairwise(widths)):
             own_keys = [streams.key(key, layer) for key in keys]
             draws = streams.uniform(streams.counters(own_keys, outputs, inputs + 1))
             start = (2 * draws - 1) / inputs**0.5
-            self.register_parameter(f"weight{layer}", nn.Parameter(start[..., :-1].clone()))
-            self.register_parameter(f"bias{layer}", nn.Parameter(start[..., -1:].clone()))
+            tensors |= {f"weight{layer}": start[..., :-1], f"bias{layer}": start[..., -1:]}
+        super().__init__(tensors)
 
     def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
-        parameters = [each if agents == ALL else each[agents] for each in self.parameters()]
-        return relu_layers(observations, parameters)
+        flat = self.flat if agents == ALL else self.flat[agents]
+        return relu_layers(observations, flat, self.layout)
 
 
-class UsersNetwork(nn.Module):
+class UsersNetwork(Stacked):
     """A user's `[batch, inputs] -> [batch, outputs]` module, with weights for each agent."""
 
     def __init__(self, make: NetworkMaker, inputs: int, outputs: int, keys: Sequence[int]) -> None:
-        super().__init__()
         copies = []
         with torch.random.fork_rng(devices=[]):
             for key in keys:
                 torch.manual_seed(key % 2**63)
                 copies.append(make(inputs, outputs).eval())
-            _check_rows_are_independent(copies[0], inputs, outputs)
-        self._template = copies[:1]  # In a list, so that its own parameters are not registered.
-        self._names = [name for name, _ in copies[0].named_parameters()]
-        for name in self._names:
-            stacked = torch.stack([copy.get_parameter(name).detach() for copy in copies])
-            self.register_parameter(name.replace(".", "/"), nn.Parameter(stacked))
+            torch.manual_seed(0)  # Buffers are not stored, so all agents share the same ones.
+            template = make(inputs, outputs).eval()
+            _check_rows_are_independent(template, inputs, outputs)
+        super().__init__(torch.func.stack_module_state(copies)[0])
+        self._template = [template]  # In a list, so that its parameters are not registered.
 
     def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
-        template = self._template[0].to(observations.device)
-        each_agent = list(zip(*(each[agents].unbind() for each in self.parameters()), strict=True))
-        seen = observations.expand(len(each_agent), -1, -1)
-        outputs = [
-            torch.func.functional_call(template, dict(zip(self._names, own, strict=True)), rows.T).T
-            for own, rows in zip(each_agent, seen, strict=True)
-        ]
+        template, outputs = self._template[0].to(observations.device), []
+        flat = self.flat[agents]
+        for own, seen in zip(flat.split(1), observations.expand(len(flat), -1, -1), strict=True):
+            weights = {name: each[0] for name, each in self.named(own).items()}
+            outputs.append(torch.func.functional_call(template, weights, seen.T.clone()).T)
         return torch.stack(outputs)
 
 
@@ -98,7 +107,7 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
 
-        def part(name: str, outputs: int) -> nn.Module:
+        def part(name: str, outputs: int) -> Stacked:
             keys = [streams.key(name, seed, fold) for seed in seeds]
             if make:
                 return UsersNetwork(make, inputs, outputs, keys)
@@ -141,7 +150,10 @@ class Network(nn.Module):
         return next(self.parameters()).device
 
     def export(self) -> dict[str, np.ndarray]:
-        return {name: each.numpy(force=True).copy() for name, each in self.actor.named_parameters()}
+        weights = self.actor.named(self.actor.flat.detach())
+        return {name: each.numpy(force=True).copy() for name, each in weights.items()}
 
+    @torch.no_grad()
     def load(self, weights: Weights) -> None:
-        self.actor.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+        for name, view in self.actor.named(self.actor.flat).items():
+            view.copy_(torch.tensor(weights[name]))

@@ -27,12 +27,12 @@ def prepare_step(
 ) -> Tensor | None:
     """Set this update's rate and clip the gradients. If it clips, gives their norms before."""
     for group in optimizer.param_groups:
-        group["lr"] = options.lr_at(update)
+        group.update(lr=options.lr_at(update), weight_decay=options.weight_decay)
     if options.grad_clip is None:
         return None
     gradients = gradients_of(optimizer)
     norms = gradient_norms(gradients, agents)
     scales = (options.grad_clip / norms).clamp(max=1)
     for each in gradients:
-        each.mul_(scales.view(-1, *[1] * (each.dim() - 1)) if agents > 1 else scales[0])
+        each.mul_(scales[:, None] if agents > 1 else scales[0])
     return norms

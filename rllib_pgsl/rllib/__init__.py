@@ -1,0 +1,1 @@
+"""Thin adapters between `learning` and RLlib, and the starting or joining of Ray."""

@@ -1,0 +1,133 @@
+"""RLlib's Learner, around the one loss."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+import tree
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from ray.rllib.core.rl_module.apis import ValueFunctionAPI
+from ray.rllib.env.single_agent_episode import SingleAgentEpisode
+from ray.rllib.utils.torch_utils import convert_to_torch_tensor
+from torch import Tensor
+
+from rllib_pgsl.errors import InputError
+from rllib_pgsl.learning.batch import Batch
+from rllib_pgsl.learning.network import Outputs
+from rllib_pgsl.learning.objective import Objective, policy_statistics
+from rllib_pgsl.learning.optimizer import gradient_norms, gradients_of, make_optimizer, prepare_step
+from rllib_pgsl.rllib.module import action_count, as_features
+from rllib_pgsl.rllib.steps import Steps
+
+_BATCH, _OUTPUTS = "pgsl_batch", "pgsl_outputs"
+
+
+class PGSLLearner(TorchLearner):
+    def build(self) -> None:
+        self.options = self.config.options()
+        self.objective = Objective(self.options)
+        self.agents = len(self.config.agent_seeds or (0,))
+        self.updates_done = 0
+        super().build()
+        module = self.module[DEFAULT_MODULE_ID]
+        action_count(module.action_space)
+        if module.is_stateful():
+            raise InputError("PGSL does not train recurrent RLModules.")
+        if self.objective.has_critic and not isinstance(module, ValueFunctionAPI):
+            raise InputError(f"'{self.options.method}' needs an RLModule with ValueFunctionAPI.")
+
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        parameters = self.get_parameters(self.module[module_id].to(self.options.device))
+        self.optimizer = make_optimizer(parameters, self.options)
+        self.register_optimizer(module_id=module_id, optimizer=self.optimizer, params=parameters)
+
+    def compute_loss_for_module(
+        self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Any]
+    ) -> Tensor:
+        """Agents share no weights, so the gradient of their summed loss is each one's own."""
+        return self.objective(batch[_BATCH], fwd_out[_OUTPUTS]).sum()
+
+    def postprocess_gradients(self, gradients_dict: dict[Any, Tensor]) -> dict[Any, Tensor]:
+        self._norms = prepare_step(self.optimizer, self.options, self.updates_done, self.agents)
+        return gradients_dict
+
+    def apply_gradients(self, gradients_dict: dict[Any, Tensor]) -> None:
+        """RLlib would turn NaN into 0, and so hide an agent that has diverged."""
+        self.optimizer.step()
+
+    def update(self, *, training_data: Any = None, episodes: Any = None, **kwargs: Any) -> Any:
+        """One update from the episodes of a standard runner."""
+        episodes = episodes or training_data.episodes
+        self.learn_from_steps(_steps_of(episodes), log=True)
+        return self.metrics.reduce()
+
+    def learn_from_steps(self, steps: Steps, log: bool) -> None:
+        module = self.module[DEFAULT_MODULE_ID]
+        inputs = {Columns.OBS: convert_to_torch_tensor(steps.observations)}
+
+        def forward() -> Outputs:
+            outputs = module.forward_train(inputs)
+            values = outputs.get(Columns.VF_PREDS)
+            if values is None and self.objective.has_critic:
+                values = module.compute_values(inputs, outputs.get(Columns.EMBEDDINGS))
+            logits = outputs[Columns.ACTION_DIST_INPUTS].T[None]
+            return Outputs(logits, None if values is None else values[None])
+
+        def value_of(observations: Any) -> Tensor:
+            return module.compute_values({Columns.OBS: convert_to_torch_tensor(observations)})
+
+        features = as_features(inputs[Columns.OBS], module.observation_space)
+        critic = value_of if self.objective.has_critic else None
+        self.learn(steps.batch(features, self.updates_done, critic), forward, log)
+
+    def learn(self, batch: Batch, forward: Callable[[], Outputs], log: bool) -> None:
+        """One update, from tensors that are ready: connectors and copies would halve the speed."""
+        before = outputs = batch.outputs or forward()
+        for epoch in range(self.objective.epochs):
+            if epoch:
+                outputs = forward()
+            loss = self.compute_loss_for_module(
+                module_id=DEFAULT_MODULE_ID,
+                config=self.config,
+                batch={_BATCH: batch},
+                fwd_out={_OUTPUTS: outputs},
+            )
+            gradients = self.compute_gradients({DEFAULT_MODULE_ID: loss})
+            self.apply_gradients(self.postprocess_gradients(gradients))
+        if log:
+            with torch.no_grad():
+                self._log(batch, loss, before.logits, forward().logits)
+        self.updates_done += 1
+        self._weights_seq_no += 1
+
+    def _log(self, batch: Batch, loss: Tensor, before: Tensor, after: Tensor) -> None:
+        norms = self._norms
+        if norms is None:
+            norms = gradient_norms(gradients_of(self.optimizer), self.agents)
+        measured = policy_statistics(batch, before, after)
+        measured |= {"grad_norm": norms, "total_loss": loss / self.agents}
+        self.statistics = {name: float(values.mean()) for name, values in measured.items()}
+        self.statistics["lr"] = self.options.lr_at(self.updates_done)
+        self.statistics["epsilon"] = self.options.epsilon_at(self.updates_done)
+
+
+def _steps_of(episodes: list[SingleAgentEpisode]) -> Steps:
+    episodes = [each if each.is_numpy else each.to_numpy() for each in episodes if len(each)]
+
+    def joined(pieces: list[Any]) -> Any:
+        return tree.map_structure(lambda *parts: np.concatenate(parts), *pieces)
+
+    ends = np.cumsum([len(each) for each in episodes]) - 1
+    is_cut = [not each.is_terminated for each in episodes]
+    cut = [each for each in episodes if not each.is_terminated]
+    return Steps(
+        joined([each.get_observations(slice(0, len(each))) for each in episodes]),
+        joined([each.get_actions() for each in episodes]),
+        joined([each.get_rewards() for each in episodes]),
+        ends,
+        ends[is_cut],
+        joined([each.get_observations(slice(-1, None)) for each in cut]) if cut else None,
+    )

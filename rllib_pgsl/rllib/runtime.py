@@ -1,0 +1,142 @@
+"""The one place where Ray is started or joined.
+
+Left to itself, Ray listens on every interface, asks cloud metadata addresses who it is, and
+writes to the home folder. A Ray started here does none of that.
+"""
+
+import atexit
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader
+
+from rllib_pgsl.errors import InputError
+
+_undo = ExitStack()
+atexit.register(_undo.close)
+
+
+def start_ray(address: str | None = None, **init_options: Any) -> bool:
+    """Join the cluster at `address` or `RAY_ADDRESS`, or else start a private Ray on loopback.
+
+    Gives False, and does nothing, if this process is already connected. Further keywords go to
+    `ray.init`.
+    """
+    if ray.is_initialized():
+        return False
+    stop_ray()  # Tidies up after a bare `ray.shutdown()`.
+    address = address or os.environ.get("RAY_ADDRESS", "local")
+    # Under `uv run`, Ray would upload the working folder and rebuild the environment for workers.
+    _undo.enter_context(_constant("RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+    try:
+        if address == "local":
+            _start_private(init_options)
+        else:
+            _join(address, init_options)
+    except BaseException:
+        stop_ray()
+        raise
+    return True
+
+
+def stop_ray() -> None:
+    """Undo `start_ray`: disconnect, and end the processes and files of a private Ray."""
+    _undo.close()
+
+
+@contextmanager
+def ray_session(address: str | None = None, **init_options: Any) -> Iterator[None]:
+    """Ray for the length of a block. One that was already running is left running."""
+    started = start_ray(address, **init_options)
+    try:
+        yield
+    finally:
+        if started:
+            stop_ray()
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _start_private(init_options: Mapping[str, Any]) -> None:
+    # Short, because Ray's socket paths go inside and may not pass 107 bytes.
+    home = tempfile.mkdtemp(prefix="pgsl-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
+    _undo.callback(shutil.rmtree, home, ignore_errors=True)
+    # No flag stops the metadata probe, but Ray skips it when this file is in the home folder.
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    private = {
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # Ray's switch for loopback only.
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_CHDIR_TO_TRIAL_DIR": "0",  # So that relative paths mean the same in a trial.
+    }
+    _undo.callback(AuthenticationTokenLoader.instance().reset_cache)
+    _undo.enter_context(environment(private))
+    _undo.enter_context(_constant("ENABLE_RAY_CLUSTER", False))
+    AuthenticationTokenLoader.instance().reset_cache()
+    _undo.callback(_shut_down, set(psutil.Process().children()), home)
+    # Packages in the user's own site folder must still be found under the other HOME.
+    user_base = os.environ.get("PYTHONUSERBASE", str(Path.home() / ".local"))
+    with environment({"HOME": home, "PYTHONUSERBASE": user_base}):
+        defaults = {"include_dashboard": False, "logging_level": logging.WARNING}
+        ray.init("local", _temp_dir=home, **(defaults | dict(init_options)))
+
+
+def _shut_down(earlier_children: set[psutil.Process], home: str) -> None:
+    """`ray.shutdown()` returns while workers and agents, its grandchildren, still live."""
+    ours = []
+    for child in set(psutil.Process().children()) - earlier_children:
+        with suppress(psutil.Error):
+            if home in " ".join(child.cmdline()):
+                ours += child.children(recursive=True)
+    ray.shutdown()
+    for process in ours:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _join(address: str, init_options: Mapping[str, Any]) -> None:
+    if "://" in address:
+        raise InputError(
+            f"--address {address}: give HOST:PORT or 'auto', on a machine of the cluster. "
+            "From outside it, use `ray job submit` or `ray exec`."
+        )
+    _undo.callback(ray.shutdown)
+    try:
+        ray.init(address, **init_options)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"--address {address}: cannot join a Ray cluster there. {cause}") from None
+
+
+@contextmanager
+def _constant(name: str, value: bool) -> Iterator[None]:
+    """Ray reads these from the environment on import, which may be long past."""
+    before = getattr(ray_constants, name)
+    setattr(ray_constants, name, value)
+    try:
+        yield
+    finally:
+        setattr(ray_constants, name, before)

@@ -1,0 +1,65 @@
+"""Getting large things to and from trials without putting them in Tune's configs and logs."""
+
+import sys
+import sysconfig
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import ray
+from ray import cloudpickle
+
+from rllib_pgsl import plugins
+from rllib_pgsl.rllib.runtime import start_ray
+
+
+class Shipped:
+    """A value in Ray's object store. Calling it fetches the value, on any node."""
+
+    def __init__(self, value: Any) -> None:
+        self.reference = ray.put(value)
+
+    def __call__(self) -> Any:
+        return _fetch(self.reference)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Shipped":
+        return self
+
+    def __repr__(self) -> str:
+        return "(in the object store)"
+
+
+class Parcel:
+    """Arrays inside a trial's result. The driver takes them out, so Tune never keeps them."""
+
+    def __init__(self, arrays: Any) -> None:
+        self._arrays = arrays
+
+    def take(self) -> Any:
+        arrays, self._arrays = self._arrays, None
+        return arrays
+
+
+def share(**env_config: Any) -> dict[str, Shipped]:
+    """An `env_config` for which prices are read once, here, and reach every node of a cluster."""
+    from rllib_pgsl.market.factory import load_periods
+
+    periods = load_periods(**env_config)
+    start_ray()
+    return {"periods": Shipped(periods)}
+
+
+def portable(reference: str) -> Callable[..., Any]:
+    """A user's code, set to travel by value: workers may not have the file that it came from."""
+    code = plugins.resolve(reference)
+    module = sys.modules.get(code.__module__)
+    home = getattr(module, "__file__", None)
+    installed = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
+    if home and not home.startswith(installed) and not code.__module__.startswith("rllib_pgsl."):
+        cloudpickle.register_pickle_by_value(module)
+    return code
+
+
+@lru_cache(maxsize=4)  # A reused actor keeps the tables that it has worked out from the value.
+def _fetch(reference: ray.ObjectRef) -> Any:
+    return ray.get(reference)
