@@ -1,11 +1,61 @@
 """The whole report: one page that needs no network."""
 
-from html import escape
+import json
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rllib_pgsl.report import heat_map, learning, methods, parts, positions, results, sweep, verdict
+from rllib_pgsl.report.run import Run
+
+SECTIONS = (
+    results.equity,
+    learning.learning_curves,
+    heat_map.heat_map,
+    methods.algorithms,
+    positions.positions,
+    results.sensitivity,
+    results.folds,
+    results.assets,
+    sweep.settings,
+    learning.shuffle_test,
+)
+
 
 def render(folder: Path, summary: dict[str, Any]) -> str:
-    """The text of report.html for a run folder."""
-    verdict, reason = escape(summary["verdict"]), escape(summary["reason"])
-    return f"<!doctype html><meta charset=utf-8><h1>{verdict}</h1><p>{reason}</p>"
+    """The text of report.html for a run folder. A section that does not apply is left out."""
+    run = Run(folder, summary)
+    templates = Environment(
+        loader=PackageLoader("rllib_pgsl.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+    return templates.get_template("page.html").render(
+        manifest=run.manifest,
+        summary=summary,
+        headline=verdict.HEADLINES[summary["verdict"]],
+        conditions=verdict.conditions(run),
+        key_figures=verdict.key_figures(run),
+        gauge=verdict.gauge(run),
+        remarks=[*summary["diagnoses"], *summary["notes"]],
+        sections=[section for build in SECTIONS if (section := build(run))],
+        provenance=_provenance(run),
+        settings=json.dumps(run.manifest["settings"], indent=2, ensure_ascii=False),
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
+    )
+
+
+def _provenance(run: Run) -> dict[str, str]:
+    data, versions = run.manifest["data"], run.manifest["versions"]
+    steps, seconds = parts.whole(run.summary["env_steps"]), parts.whole(run.summary["seconds"])
+    return {
+        "Data": str(data["source"]),
+        "Hash of the data": data["hash"],
+        "Training": f"{steps} environment steps; the run took {seconds} s",
+        "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
+    }

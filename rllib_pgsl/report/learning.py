@@ -1,0 +1,147 @@
+"""Sections on how training went: learning curves, the paper's figure and the shuffle test."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from rllib_pgsl.report import parts, plots
+from rllib_pgsl.report.parts import Chart, Columns, Figure, Key, Section, Spec
+from rllib_pgsl.report.plots import axis, layout
+from rllib_pgsl.report.run import Run
+
+MOST_PANELS = 6
+MOST_CURVE_POINTS = 300
+PERIODS = {"train": Key("Training", plots.ORANGE), "valid": Key("Validation", plots.BLUE)}
+BANDS = "Lines are means over seeds, and bands run from the lowest seed to the highest."
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    traces: list[Spec]
+    x: Spec
+    hold_sharpe: float | None
+
+
+def curve(rows: pd.DataFrame, period: str, key: Key, against: str = "update") -> list[Spec]:
+    """One setting's seed band and mean. Several shuffles of it are averaged."""
+    columns = [against, *(f"{period}_{part}" for part in ("low", "high", "mean"))]
+    means = rows[columns].astype(float).groupby(rows["update"].to_numpy()).mean()
+    x, low, high, mean = (means[name] for name in columns)
+    return [
+        plots.band(x, low, high, key, MOST_CURVE_POINTS),
+        plots.line(x, mean, key, most=MOST_CURVE_POINTS),
+    ]
+
+
+def side_by_side(panels: list[Panel], legend: list[Key], caption: str, height: int) -> Figure:
+    """Panels on one scale of Sharpe ratios, each with buy-and-hold marked."""
+    traces = [trace for panel in panels for trace in panel.traces]
+    y = axis(range=plots.shared_range(traces, *(panel.hold_sharpe for panel in panels)))
+    charts = [
+        Chart(panel.title, panel.traces, layout(panel.x, y, shapes=_hold(panel)), height)
+        for panel in panels
+    ]
+    return Figure(charts, legend, caption)
+
+
+def learning_curves(run: Run) -> Section | None:
+    curves = run.in_tested_folds("curves")
+    if curves.empty:
+        return None
+    return _papers_figure(run, curves) if curves["test_mean"].count() else _by_fold(run, curves)
+
+
+def shuffle_test(run: Run) -> Section | None:
+    shuffles = run.table("shuffles")
+    if shuffles.empty:
+        return None
+    fold, settings = run.tested[-1], run.table("settings")
+    figures = ["train_sharpe", "valid_sharpe"]
+    real = settings[settings["fold"] == fold["fold"]].set_index("setting")[figures]
+    shuffled = shuffles.groupby("setting", sort=False)[figures].mean()
+    table = real.join(shuffled, how="inner", rsuffix="_shuffled")
+    columns: Columns = {
+        "setting": ("Setting", parts.text),
+        "train_sharpe": ("Training, real", _or_diverged),
+        "train_sharpe_shuffled": ("Training, shuffled", _or_diverged),
+        "valid_sharpe": ("Validation, real", parts.number),
+        "valid_sharpe_shuffled": ("Validation, shuffled", parts.number),
+    }
+    lead = "Shuffled returns hold no pattern, so what training scores on them is memorised."
+    used = table[table.index.isin(fold["chosen"])].mean()
+    if pd.notna(used["train_sharpe_shuffled"]):
+        lead += (
+            f" The setting used reached a training Sharpe of {used['train_sharpe']:z.2f} on real "
+            f"returns and {used['train_sharpe_shuffled']:z.2f} on shuffled ones."
+        )
+    repeats = parts.counted(shuffles["shuffle"].nunique(), "shuffle")
+    caption = f"Sharpe ratios in fold {fold['fold']}, with {repeats}."
+    shown = parts.tabulate(table.reset_index(), columns, "shuffles", caption)
+    return Section("Shuffle test", lead, tables=[shown])
+
+
+def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
+    real = curves[curves["shuffle"] == 0]
+    periods = {name: key for name, key in PERIODS.items() if real[f"{name}_mean"].count()}
+    panels = [_fold_panel(real, fold, periods) for fold in run.tested[-MOST_PANELS:]]
+    caption = BANDS
+    if len(run.tested) > MOST_PANELS:
+        caption += f" The last {MOST_PANELS} of {len(run.tested)} folds; curves.csv has them all."
+    lead = "The Sharpe ratio of the setting that each fold used, as it trained."
+    legend = list(periods.values())
+    if run.validated:
+        lead += " Training that climbs while validation does not is memorising."
+        legend.append(Key("Buy-and-hold on validation", plots.HOLD.colour, plots.HOLD.dash))
+    return Section("Learning curves", lead, [side_by_side(panels, legend, caption, 220)])
+
+
+def _fold_panel(curves: pd.DataFrame, fold: dict[str, Any], periods: dict[str, Key]) -> Panel:
+    setting = fold["chosen"][0]
+    rows = curves[(curves["fold"] == fold["fold"]) & (curves["setting"] == setting)]
+    traces = [trace for period, key in periods.items() for trace in curve(rows, period, key)]
+    hold = fold["hold_valid_sharpe"] if fold["valid_decisions"] else None
+    return Panel(f"Fold {fold['fold']}: {setting}", traces, axis("Update"), hold)
+
+
+def _papers_figure(run: Run, curves: pd.DataFrame) -> Section:
+    fold = run.tested[-1]
+    curves = curves[curves["fold"] == fold["fold"]]
+    names = run.table("settings")["setting"].unique()
+    keys = {
+        name: Key(str(name), colour) for name, colour in zip(names, plots.PALETTE, strict=False)
+    }
+    real, shuffled = curves[curves["shuffle"] == 0], curves[curves["shuffle"] > 0]
+    views = [
+        ("Trained on: the paper's figure", real, "train"),
+        ("Unseen data", real, "test"),
+        ("Trained on shuffled returns", shuffled, "train"),
+    ]
+    panels = [
+        Panel(title, _each(rows, period, keys), axis("Update"), fold[f"hold_{period}_sharpe"])
+        for title, rows, period in views
+        if not rows.empty
+    ]
+    caption = BANDS + f" The first {len(keys)} of {len(names):,} settings." * (
+        len(names) > len(keys)
+    )
+    return Section(
+        "Learning curves",
+        "The Sharpe ratio of each setting as it trained, all on one scale. Skill would show on "
+        "unseen data too, and would not show on shuffled returns.",
+        [side_by_side(panels, [*keys.values(), plots.HOLD], caption, 320)],
+    )
+
+
+def _each(rows: pd.DataFrame, period: str, keys: dict[str, Key]) -> list[Spec]:
+    curves = [curve(rows[rows["setting"] == name], period, key) for name, key in keys.items()]
+    return [trace for layer in zip(*curves, strict=True) for trace in layer]  # Bands go beneath.
+
+
+def _hold(panel: Panel) -> list[Spec]:
+    return [] if panel.hold_sharpe is None else [plots.rule(panel.hold_sharpe, plots.HOLD)]
+
+
+def _or_diverged(sharpe: float) -> str:
+    return "diverged" if pd.isna(sharpe) else parts.number(sharpe)

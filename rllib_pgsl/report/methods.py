@@ -1,0 +1,68 @@
+"""The section that compares algorithms."""
+
+import pandas as pd
+
+from rllib_pgsl.report import parts, plots
+from rllib_pgsl.report.learning import BANDS, Panel, curve, side_by_side
+from rllib_pgsl.report.parts import Columns, Figure, Key, Section
+from rllib_pgsl.report.run import Run
+from rllib_pgsl.report.sweep import TIES
+
+COLUMNS: Columns = {
+    "method": ("Method", parts.text),
+    "setting": ("Best setting on validation", parts.text),
+    "valid_sharpe": ("Validation Sharpe", parts.number),
+    "test_sharpe": ("Test Sharpe", parts.number),
+    "tied_with_best": ("Tied with best", parts.yes_or_no),
+    "speed": ("Steps a second", parts.whole),
+}
+
+
+def algorithms(run: Run) -> Section | None:
+    settings, fold = run.table("settings"), run.tested[-1]
+    if settings["method"].nunique() < 2 or not run.validated:
+        return None
+    tried = settings[settings["fold"] == fold["fold"]]
+    best = tried.sort_values("valid_sharpe", ascending=False).drop_duplicates("method")
+    lead = "Each method at its best setting on validation, scored by the same ledger."
+    if len(run.tested) > 1:
+        lead += " Curves and settings are the last fold's; test figures cover all folds."
+    table = parts.tabulate(_standings(run, best), COLUMNS, "ranking", TIES)
+    return Section("Algorithms", lead, [_race(run, best.dropna(subset="valid_sharpe"))], [table])
+
+
+def _standings(run: Run, best: pd.DataFrame) -> pd.DataFrame:
+    ranked = run.table("ranking").query("kind == 'method'").set_index("method")
+    table = best.drop(columns="test_sharpe").join(ranked, on="method")
+    return table.assign(
+        speed=table["env_steps"] / table["seconds"].where(table["seconds"] > 0),
+        valid_sharpe=table["valid_sharpe"].astype(object).fillna(table["status"]),
+    ).sort_values("test_sharpe", ascending=False)
+
+
+def _race(run: Run, best: pd.DataFrame) -> Figure:
+    fold, curves = run.tested[-1], run.table("curves")
+    curves = curves[(curves["fold"] == fold["fold"]) & (curves["shuffle"] == 0)]
+    leaders = zip(best["setting"], best["method"], plots.PALETTE, strict=False)
+    keys = {setting: Key(method, colour) for setting, method, colour in leaders}
+    scales = {
+        "env_steps": ("steps", plots.axis("Environment steps")),
+        "seconds": ("time", plots.axis("Seconds (log scale)", type="log", dtick=1)),
+    }
+    panels = [
+        Panel(
+            f"Validation Sharpe against {name}",
+            [
+                trace
+                for setting, key in keys.items()
+                for trace in curve(curves[curves["setting"] == setting], "valid", key, against)
+            ],
+            x,
+            fold["hold_valid_sharpe"],
+        )
+        for against, (name, x) in scales.items()
+    ]
+    caption = f"{BANDS} Steps and seconds are for one agent."
+    if len(best) > len(keys):
+        caption += f" The best {len(keys)} of {len(best)} methods."
+    return side_by_side(panels, [*keys.values(), plots.HOLD], caption, 300)

@@ -1,0 +1,119 @@
+"""Plotly traces and layouts as plain dicts: its validating classes take seconds to load."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rllib_pgsl.report.parts import Key, Spec
+from rllib_pgsl.report.thinning import MOST_POINTS, outline
+
+INK, GREY, RULE = "#1d2530", "#66707d", "#e6e9ed"
+BLUE, ORANGE, GREEN, PURPLE = "#1f62b0", "#d9730d", "#1b9273", "#9a5fb5"
+PALETTE = (BLUE, ORANGE, GREEN, PURPLE, "#c8404a", "#4fb0dc", "#8a6d3b", "#b3a51c", "#e287b8", INK)
+DIVERGING = [[0, "#e59a52"], [0.5, "#f6f6f4"], [1, "#5b97d6"]]
+HOLD = Key("Buy-and-hold", GREY, "dash")
+LONGEST_LABEL = 22
+
+
+def label(name: object) -> str:
+    """Plotly reads tags and links in its labels, so names are escaped for it as well."""
+    return escape(str(name), quote=False)
+
+
+def values(series: Iterable[Any]) -> list[Any]:
+    """Strict JSON, at the precision that a chart can show."""
+    array = np.asarray(series)
+    if array.dtype.kind == "M":
+        daily = (array == array.astype("datetime64[D]")).all()
+        return np.datetime_as_string(array, unit="D" if daily else "s").tolist()
+    return [float(f"{x:.6g}") if np.isfinite(x) else None for x in array.astype(float).tolist()]
+
+
+def line(x: Any, y: Any, key: Key, width: float = 1.6, most: int = MOST_POINTS) -> Spec:
+    """Through the points that were measured."""
+    x, y = np.asarray(x), np.asarray(y, dtype=float)
+    x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+    kept = outline(y, most)
+    return {
+        "x": values(x[kept]),
+        "y": values(y[kept]),
+        "name": label(key.label),
+        "mode": "lines" if len(kept) > 1 else "markers",
+        "line": {"color": key.colour, "width": width, "dash": _dash(key)},
+    }
+
+
+def band(x: pd.Series, low: pd.Series, high: pd.Series, key: Key, most: int) -> Spec:
+    below, above = line(x, low, key, most=most), line(x, high, key, most=most)
+    return {
+        "x": below["x"] + above["x"][::-1],
+        "y": below["y"] + above["y"][::-1],
+        "mode": "none",
+        "fill": "toself",
+        "fillcolor": translucent(key.colour, 0.13),
+        "hoverinfo": "skip",
+    }
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def rule(at: Any, key: Key, across: str = "x") -> Spec:
+    """A shape: a line right across the chart, along `x` or `y`."""
+    other = "y" if across == "x" else "x"
+    span = {f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
+    style = {"color": key.colour, "width": 1.2, "dash": _dash(key)}
+    return {"type": "line", **span, f"{other}0": at, f"{other}1": at, "line": style}
+
+
+def axis(title: str = "", **options: Any) -> Spec:
+    return {
+        "title": {"text": title, "standoff": 6},
+        "automargin": True,
+        "gridcolor": RULE,
+        "zerolinecolor": "#b9c0c9",
+        "fixedrange": True,  # Or a finger that means to scroll the page zooms the chart.
+        **options,
+    }
+
+
+def named_axis(names: Iterable[object], title: str = "", **options: Any) -> Spec:
+    """Names at 0, 1, 2 and so on. As categories, two that are shortened alike would merge."""
+    ticks = [label(_shorten(str(name))) for name in names]
+    marks = {"tickvals": list(range(len(ticks))), "ticktext": ticks}
+    return axis(title, showgrid=False, zeroline=False, **marks, **options)
+
+
+def layout(x: Spec, y: Spec, **options: Any) -> Spec:
+    return {
+        "xaxis": {"showgrid": False, "zeroline": False, **x},
+        "yaxis": {"hoverformat": ".2f", "ticklabelstandoff": 4, **y},
+        "margin": {"l": 44, "r": 12, "t": 6, "b": 26},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": GREY},
+        "hovermode": "x unified",
+        "hoverlabel": {"namelength": 40, "bgcolor": "white", "font": {"color": INK}},
+        "showlegend": False,
+        **options,
+    }
+
+
+def shared_range(traces: Iterable[Spec], *marks: float | None) -> list[float]:
+    """One y range for charts that are to be compared by eye. It takes in zero."""
+    heights = [y for trace in traces for y in trace["y"]] + [0, *marks]
+    known = [y for y in heights if y is not None]
+    margin = 0.05 * (max(known) - min(known)) or 1
+    return [min(known) - margin, max(known) + margin]
+
+
+def _dash(key: Key) -> str:
+    return {"solid": "solid", "dash": "5px,4px", "dot": "2px,3px"}[key.dash]
+
+
+def _shorten(name: str) -> str:
+    half = LONGEST_LABEL // 2
+    return name if len(name) <= LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"

@@ -1,0 +1,170 @@
+"""Sections on what the chosen strategy earned out of sample."""
+
+import numpy as np
+import pandas as pd
+
+from rllib_pgsl.evaluation.metrics import drawdown, log_equity
+from rllib_pgsl.report import parts, plots
+from rllib_pgsl.report.parts import Chart, Columns, Figure, Key, Section, Spec, tabulate
+from rllib_pgsl.report.plots import axis, layout, line
+from rllib_pgsl.report.run import Run
+from rllib_pgsl.report.thinning import MOST_POINTS
+
+AGENT = Key("Agent", plots.BLUE)
+STRATEGIES = {
+    "agent": AGENT,
+    "hold": Key(plots.HOLD.label, plots.INK),
+    "momentum": Key("Momentum", "#e3a566"),
+    "linear": Key("Linear model", "#6cbba6"),
+    "random": Key("Random", "#b4bbc4"),
+}
+PERFORMANCE: Columns = {
+    "sharpe": ("Sharpe", parts.number),
+    "hold_sharpe": ("Hold's Sharpe", parts.number),
+    "sortino": ("Sortino", parts.number),
+    "cagr": ("CAGR", parts.percent),
+    "max_drawdown": ("Drawdown", parts.percent),
+    "turnover": ("Turnover", lambda times: parts.number(times, ",.1f")),
+    "alpha": ("Alpha", parts.percent),
+    "beta": ("Beta", parts.number),
+}
+LARGEST_LOG = 600  # A million bars can compound past the range of a float.
+
+
+def equity(run: Run) -> Section:
+    portfolio = run.table("portfolio")
+    keys = {name: key for name, key in STRATEGIES.items() if name in portfolio}
+    caption = (
+        "Turnover is equity traded in a year. Alpha (yearly) and beta are against buy-and-hold. "
+        f"Random is the median of {run.summary['random_draws']} traders with the agent's turnover."
+    )
+    columns: Columns = {"strategy": ("Strategy", _strategy_name), **PERFORMANCE}
+    strategies = run.table("strategies").drop(columns="hold_sharpe")
+    thinned = "Lines are thinned, keeping their highs and lows." * (len(portfolio) > MOST_POINTS)
+    return Section(
+        "Equity and drawdown",
+        "Test periods only, end to end. All strategies pay the same costs, and returns are in "
+        "excess of cash.",
+        [
+            Figure([_growth(portfolio, keys)], list(keys.values())),
+            Figure([_drawdowns(portfolio)], caption=thinned),
+        ],
+        [tabulate(strategies, columns, "strategies", caption)],
+    )
+
+
+def sensitivity(run: Run) -> Section | None:
+    if not run.table("strategies")["turnover"].iloc[0]:
+        return None
+    table = run.table("sensitivity")
+    fees, lags = table[table["varied"] == "fee"], table[table["varied"] == "lag"]
+    lag = run.manifest["settings"]["market"]["lag"]
+    paid, this_run = float(lags["fee_bps"].iloc[0]), Key("This run", plots.ORANGE, "dot")
+    panels = [
+        ("Sharpe ratio by fee", fees, fees["fee_bps"], "Fee (bps of each trade)", paid),
+        ("Sharpe ratio by lag", lags, lag + lags["extra_lag"], "Bars from decision to fill", lag),
+    ]
+    charts = [
+        Chart(
+            title,
+            [
+                line(x, rows["hold_sharpe"], plots.HOLD),
+                line(x, rows["sharpe"], AGENT) | {"mode": "lines+markers"},
+            ],
+            layout(axis(unit), axis(), shapes=[plots.rule(actual, this_run, across="y")]),
+        )
+        for title, rows, x, unit, actual in panels
+    ]
+    return Section(
+        "Fees and lag",
+        "The same decisions, charged other fees or filled later. The agent is not retrained.",
+        [Figure(charts, [AGENT, plots.HOLD, this_run])],
+    )
+
+
+def folds(run: Run) -> Section:
+    table = run.table("folds")
+    periods = pd.DataFrame(run.tested).set_index("fold")
+    chosen = periods["chosen"].map(_choice)
+    schedule: Columns = {
+        "fold": ("Fold", parts.text),
+        "train_start": ("Trained from", parts.day),
+        "valid_start": ("Validated from", parts.day),
+        "test_start": ("Tested from", parts.day),
+        "train_decisions": ("Training decisions", parts.whole),
+        "test_decisions": ("Test decisions", parts.whole),
+        "hold_train_sharpe": ("Hold's training Sharpe", parts.number),
+        "chosen": ("Setting used", parts.text),
+    }
+    tables = [tabulate(periods.assign(chosen=chosen).reset_index(), schedule, "settings")]
+    if len(table) == 1:
+        return Section("Periods", "One split, with the test after all else.", tables=tables)
+    columns: Columns = {"fold": ("Fold", parts.text), "last_date": ("Ends", parts.day)}
+    ahead = (table["sharpe"] > table["hold_sharpe"]).sum()
+    return Section(
+        "Folds",
+        "Each fold trains and chooses on what came before its test period. "
+        f"The agent was ahead of buy-and-hold in {ahead} of {len(table)}.",
+        tables=[tabulate(table, columns | PERFORMANCE, "folds"), *tables],
+    )
+
+
+def assets(run: Run) -> Section | None:
+    table = run.table("assets")
+    if len(table) == 1:
+        return None
+    lead = table["sharpe"] - table["hold_sharpe"]
+    ordered = table.loc[lead.sort_values(ascending=False).index]
+    # Showing only the best of many assets would flatter the agent.
+    half, caption = parts.MOST_ROWS // 2, "In order of the agent's lead over holding."
+    if len(table) > parts.MOST_ROWS:
+        ordered = pd.concat([ordered.head(half), ordered.tail(half)])
+        caption += f" The best {half} and the worst {half}; assets.csv has all {len(table):,}."
+    columns: Columns = {"asset": ("Asset", parts.text), **PERFORMANCE}
+    if table["ruined"].any():
+        columns["ruined"] = ("Ruined", parts.yes_or_no)
+    return Section(
+        "Assets",
+        f"The agent was ahead of buy-and-hold in {(lead > 0).sum():,} of {len(table):,} assets. "
+        "The verdict is on their equal-weight portfolio.",
+        tables=[tabulate(ordered, columns, "assets", caption)],
+    )
+
+
+def _growth(portfolio: pd.DataFrame, keys: dict[str, Key]) -> Chart:
+    paths = np.stack([log_equity(portfolio[name].to_numpy()) for name in keys])
+    # Ruin has no logarithm: draw it as a fall to below everything else.
+    floor = max(paths[np.isfinite(paths)].min(initial=0) - 1, -LARGEST_LOG)
+    growth = np.exp(paths.clip(floor, LARGEST_LOG))
+    traces = [
+        line(portfolio["date"], path, key, _width(name))
+        for (name, key), path in zip(keys.items(), growth, strict=True)
+    ]
+    y = axis(type="log", minorloglabels="complete", exponentformat="power", hoverformat=".3g")
+    return Chart("Growth of 1 (log scale)", traces[::-1], _by_date(y), height=340)
+
+
+def _drawdowns(portfolio: pd.DataFrame) -> Chart:
+    hold, agent = (
+        line(portfolio["date"], drawdown(portfolio[name].to_numpy()), STRATEGIES[name], 1.1)
+        for name in ("hold", "agent")
+    )
+    agent |= {"fill": "tozeroy", "fillcolor": plots.translucent(AGENT.colour, 0.12)}
+    y = axis(tickformat="~%", hoverformat=".1%")
+    return Chart("Fall from the last peak", [hold, agent], _by_date(y), height=170)
+
+
+def _by_date(y: Spec) -> Spec:
+    return layout(axis(type="date"), y)
+
+
+def _width(name: str) -> float:
+    return {"agent": 2.0, "hold": 1.4}.get(name, 1.0)
+
+
+def _strategy_name(name: str) -> str:
+    return STRATEGIES[name].label if name in STRATEGIES else name
+
+
+def _choice(names: list[str]) -> str:
+    return str(names[0]) if len(names) == 1 else "one for each asset"

@@ -1,0 +1,92 @@
+"""The section on every setting that was tried, and on the luck of trying many."""
+
+import pandas as pd
+
+from rllib_pgsl.report import parts
+from rllib_pgsl.report.parts import Columns, Fact, Section
+from rllib_pgsl.report.run import Run
+
+TIES = "Tied means that the test cannot tell it from the best, with 95% confidence."
+LUCK = {
+    "deflated_sharpe": (
+        "Deflated Sharpe ratio",
+        "Confidence that the chosen settings' validation Sharpe is more than the best that luck "
+        "would give. Convincing above 0.95.",
+    ),
+    "overfitting_probability": (
+        "Probability of overfitting",
+        "How often the best setting on half of the validation data is in the worse half on the "
+        "rest. Near 0.5, choosing does not help.",
+    ),
+    "spa_p_value": (
+        "SPA p-value",
+        "For the claim that no setting beats buy-and-hold on the test data. Below 0.05, one does.",
+    ),
+}
+
+
+def settings(run: Run) -> Section:
+    table, folds = _by_setting(run), len(run.tested)
+    columns: Columns = {
+        "setting": ("Setting", parts.text),
+        "train": ("Training", parts.number),
+        "valid_sharpe": ("Validation", parts.number),
+        "seed_test": ("Test, one seed", parts.number),
+        "test_sharpe": ("Test, ensemble", parts.number),
+        "tied_with_best": ("Tied with best", parts.yes_or_no),
+        "chosen": ("Used", lambda times: f"{times} of {folds}" if folds > 1 else "yes" * times),
+        "trouble": ("Stopped early", lambda words: "" if pd.isna(words) else words),
+    }
+    caption = "Sharpe ratios, with ± the deviation between seeds."
+    if folds > 1:
+        caption += " The ensemble's test figure is for all folds end to end; others are fold means."
+    if len(table) > 1:
+        caption += f" {TIES}"
+    else:
+        del columns["tied_with_best"], columns["chosen"]
+    facts = [
+        Fact(label, parts.number(run.summary[name]), meaning)
+        for name, (label, meaning) in LUCK.items()
+        if run.summary[name] is not None
+    ]
+    lead = f"{parts.counted(run.summary['trials'], 'setting')} tried. Test figures played no part "
+    lead += "in the choice: picking the best of them now would spoil the test."
+    shown = parts.tabulate(table.reset_index(), columns, "settings", caption)
+    return Section("Settings", lead, tables=[shown], facts=facts)
+
+
+def _by_setting(run: Run) -> pd.DataFrame:
+    """Settings that were used come first, then the best on validation."""
+    groups = run.in_tested_folds("settings").groupby("setting", sort=False)
+    means = groups.mean(numeric_only=True)
+    ranked = run.table("ranking").query("kind == 'setting'").set_index("name")
+    table = pd.DataFrame(
+        {
+            "train": _with_spread(means["train_sharpe"], means["train_sharpe_sd"]),
+            "valid_sharpe": means["valid_sharpe"],
+            "seed_test": _with_spread(means["seed_test_sharpe"], means["seed_test_sharpe_sd"]),
+            "chosen": groups["chosen"].sum(),
+        }
+    ).join([ranked[["test_sharpe", "tied_with_best"]], _trouble(run)])
+    table = table.loc[means.index].rename_axis("setting")
+    if len(run.tested) == 1:  # Also covers agents for one asset, which are not ranked.
+        table["test_sharpe"] = means["test_sharpe"]
+    if run.validated:
+        table = table.sort_values(["chosen", "valid_sharpe"], ascending=False, kind="stable")
+    return table.fillna({"train": "diverged"})
+
+
+def _with_spread(means: pd.Series, deviations: pd.Series) -> pd.Series:
+    spread = deviations.map(lambda value: "" if pd.isna(value) else f" ± {value:.2f}")
+    return (means.map(parts.number) + spread).where(means.notna())
+
+
+def _trouble(run: Run) -> pd.Series:
+    """For each setting with agents that were pruned or diverged, how many."""
+    trials = run.in_tested_folds("trials")
+    agents = trials["setting"].value_counts()
+    stopped = trials[trials["status"] != "ok"].groupby(["setting", "status"]).size()
+    words: dict[str, list[str]] = {}
+    for (setting, status), count in stopped.items():
+        words.setdefault(setting, []).append(f"{count} of {agents[setting]} {status}")
+    return pd.Series({name: ", ".join(said) for name, said in words.items()}, name="trouble")
