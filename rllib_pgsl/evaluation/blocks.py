@@ -48,7 +48,7 @@ def sharpe_gradient(moments: np.ndarray) -> np.ndarray:
 def block_sharpes(returns: np.ndarray, blocks: int) -> np.ndarray:
     """[..., dates] to [..., blocks]: values whose mean is the Sharpe ratio for one bar.
 
-    They vary as that ratio does, to first order, so a test of means becomes a test of Sharpe ratios.
+    To first order they vary as it does, so a test of means becomes a test of Sharpe ratios.
     """
     moments = block_moments(returns, blocks)
     whole = moments.sum(-1, keepdims=True)

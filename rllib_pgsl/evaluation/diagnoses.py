@@ -80,7 +80,7 @@ def _behaviour(found: Findings) -> Iterator[str]:
     elif found.invested < RARELY_INVESTED:
         yield f"The agent almost never trades: it has a position on {found.invested:.2%} of bars."
     elif found.like_holding >= SAME_AS_HOLDING:
-        yield f"This agent is buy-and-hold: it has that position on {found.like_holding:.1%} of bars."
+        yield f"This agent is buy-and-hold: they agree on {found.like_holding:.1%} of bars."
     if result.difference > ROUNDING and result.agent_sharpe < 0:
         yield "The agent is ahead of holding but behind cash: its mean net return is negative."
 
@@ -96,7 +96,7 @@ def _fragility(found: Findings) -> Iterator[str]:
         if ahead:
             yield f"The {lead} is gone at {fees}."
         else:
-            yield f"Fees put the agent behind holding: it breaks even at {fees}."
+            yield f"Fees put the agent behind holding: it would draw level at {fees}."
     elif not ahead:
         yield "The agent is not ahead of holding even without fees."
     if ahead and found.difference_one_bar_later <= 0:
@@ -108,8 +108,8 @@ def _rivals(found: Findings) -> Iterator[str]:
         return
     if found.share_of_random_below < CONFIDENCE:
         yield (
-            f"Its timing may be luck: {1 - found.share_of_random_below:.0%} of random traders "
-            "with the same turnover did as well or better."
+            f"Its timing may be luck: it did better than {found.share_of_random_below:.0%} "
+            "of random traders with the same turnover."
         )
     best = max(found.baseline_sharpes, key=found.baseline_sharpes.__getitem__)
     if (
@@ -122,7 +122,7 @@ def _rivals(found: Findings) -> Iterator[str]:
 def _power(found: Findings) -> Iterator[str]:
     result = found.comparison
     if found.dates < FEWEST_DATES:
-        yield f"This test period is too short to detect any difference: {found.dates} bars."
+        yield "This test period is too short to detect any difference."
     elif result.verdict == "unclear" and found.like_holding < SAME_AS_HOLDING:
         yield (
             "This test period is too short to detect a difference in Sharpe ratio "

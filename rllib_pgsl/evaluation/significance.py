@@ -52,13 +52,13 @@ def compare_sharpe(agent: np.ndarray, hold: np.ndarray, bars_per_year: float) ->
 
 
 def _verdict(pair: np.ndarray, low: float, high: float) -> Verdict:
-    agent_ruined, hold_ruined = (pair <= RUIN).any(-1)
-    if agent_ruined:  # One bar of -100% barely moves a long Sharpe ratio, yet nothing is left.
-        return "unclear" if hold_ruined else "loses"
+    agent, hold = pair
+    if agent.min() <= RUIN:  # One bar of -100% may leave a fine Sharpe ratio, but nothing else.
+        return "unclear" if hold.min() <= RUIN else "loses"
     if high < -ROUNDING:
         return "loses"
     # Cash is ahead in any falling market, which shows nothing about an agent that never left it.
-    return "beats" if low > ROUNDING and pair[0].any() else "unclear"
+    return "beats" if low > ROUNDING and agent.any() else "unclear"
 
 
 def _margin_and_error(pair: np.ndarray) -> tuple[float, float]:

@@ -47,7 +47,8 @@ def _grid(settings: pd.DataFrame) -> Chart:
     trace = {
         "type": "heatmap",
         "z": [plots.values(row) for row in sharpes.to_numpy()],
-        "zmid": 0,
+        "zmin": -_reach(sharpes),
+        "zmax": _reach(sharpes),
         "colorscale": plots.DIVERGING,
         "showscale": False,
         "xgap": 2,
@@ -74,7 +75,8 @@ def _dots(settings: pd.DataFrame) -> Chart:
         "marker": {
             "color": plots.values(settings["valid_sharpe"]),
             "colorscale": plots.DIVERGING,
-            "cmid": 0,
+            "cmin": -_reach(settings["valid_sharpe"]),
+            "cmax": _reach(settings["valid_sharpe"]),
             "size": 9,
             "line": {"color": plots.GREY, "width": 0.5},
             "colorbar": {"thickness": 10, "outlinewidth": 0},
@@ -83,6 +85,11 @@ def _dots(settings: pd.DataFrame) -> Chart:
     }
     x = plots.axis("Learning rate", type="log", dtick=1, exponentformat="power")
     return Chart(TITLE, [trace], plots.layout(x, plots.axis("Epsilon"), hovermode="closest"), 340)
+
+
+def _reach(sharpes: pd.Series | pd.DataFrame) -> float:
+    """The Sharpe ratio of the deepest colour: at least 1, so that noise stays pale."""
+    return float(np.nanmax(np.abs(sharpes.to_numpy()), initial=1))
 
 
 def _level(value: Any) -> str:

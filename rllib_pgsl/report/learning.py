@@ -61,7 +61,7 @@ def shuffle_test(run: Run) -> Section | None:
     figures = ["train_sharpe", "valid_sharpe"]
     real = settings[settings["fold"] == fold["fold"]].set_index("setting")[figures]
     shuffled = shuffles.groupby("setting", sort=False)[figures].mean()
-    table = real.join(shuffled, how="inner", rsuffix="_shuffled")
+    table = real.join(shuffled.add_suffix("_shuffled"), how="inner")
     columns: Columns = {
         "setting": ("Setting", parts.text),
         "train_sharpe": ("Training, real", _or_diverged),

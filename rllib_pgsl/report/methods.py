@@ -47,7 +47,10 @@ def _race(run: Run, best: pd.DataFrame) -> Figure:
     keys = {setting: Key(method, colour) for setting, method, colour in leaders}
     scales = {
         "env_steps": ("steps", plots.axis("Environment steps")),
-        "seconds": ("time", plots.axis("Seconds (log scale)", type="log", dtick=1)),
+        "seconds": (
+            "time",
+            plots.axis("Seconds (log scale)", type="log", minorloglabels="complete"),
+        ),
     }
     panels = [
         Panel(

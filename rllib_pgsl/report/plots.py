@@ -73,11 +73,10 @@ def rule(at: Any, key: Key, across: str = "x") -> Spec:
 
 def axis(title: str = "", **options: Any) -> Spec:
     return {
-        "title": {"text": title, "standoff": 6},
+        "title": {"text": title, "standoff": 6, "font": {"size": 12}},
         "automargin": True,
         "gridcolor": RULE,
         "zerolinecolor": "#b9c0c9",
-        "fixedrange": True,  # Or a finger that means to scroll the page zooms the chart.
         **options,
     }
 
@@ -93,7 +92,7 @@ def layout(x: Spec, y: Spec, **options: Any) -> Spec:
     return {
         "xaxis": {"showgrid": False, "zeroline": False, **x},
         "yaxis": {"hoverformat": ".2f", "ticklabelstandoff": 4, **y},
-        "margin": {"l": 44, "r": 12, "t": 6, "b": 26},
+        "margin": {"l": 52, "r": 12, "t": 6, "b": 26},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": GREY},
         "hovermode": "x unified",
         "hoverlabel": {"namelength": 40, "bgcolor": "white", "font": {"color": INK}},

@@ -9,7 +9,7 @@ from rllib_pgsl.report.run import Run
 HEADLINES = {
     "beats": "The agent beats buy-and-hold",
     "loses": "The agent loses to buy-and-hold",
-    "unclear": "No evidence that the agent beats buy-and-hold",
+    "unclear": "The agent is not shown to beat buy-and-hold",
 }
 
 
@@ -33,8 +33,8 @@ def gauge(run: Run) -> Gauge | None:
 def key_figures(run: Run) -> list[Fact]:
     summary, dates = run.summary, run.table("portfolio")["date"]
     low, high = summary["interval"]
-    interval = f"95% interval {parts.signed(low)} to {parts.signed(high)}"
-    span = f"{parts.day(dates.iloc[0])} to {parts.day(dates.iloc[-1])}"
+    interval = f"{parts.signed(low)} to {parts.signed(high)} (95%)"
+    span = f"{dates.iloc[0]:%b %Y} to {dates.iloc[-1]:%b %Y}"
     return [
         Fact("Agent", parts.number(summary["test_sharpe"]), "Sharpe ratio"),
         Fact("Buy-and-hold", parts.number(summary["hold_sharpe"]), "Sharpe ratio"),

@@ -1,0 +1,126 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rllib_pgsl.evaluation.assess import assess
+from rllib_pgsl.market.ledger import Ledger
+
+RETURNS, BLUR = np.random.default_rng(0).normal(0, 0.01, (2, 1_200))
+SKILLED = np.sign(RETURNS + 3 * BLUR)
+
+
+def said(assessment, words):
+    return any(words in sentence for sentence in assessment.summary["diagnoses"])
+
+
+def test_a_skilled_agent_beats_and_is_told_how_fragile_that_is(make_evidence):
+    result = assess(make_evidence(RETURNS, SKILLED, fee=5e-4, settings=4))
+    summary = result.summary
+    assert summary["verdict"] == "beats"
+    assert 0 < summary["interval"][0] < summary["difference"] < summary["interval"][1]
+    assert f"{summary['test_sharpe']:.2f} against {summary['hold_sharpe']:.2f}" in summary["reason"]
+    assert summary["spa_p_value"] < 0.05
+    assert summary["overfitting_probability"] == 0
+    assert said(result, f"The edge is gone at {summary['break_even_fee_bps']:.1f} bps")
+    assert said(result, "gone with one more bar of lag")
+    assert not said(result, "leaks")
+    assert result.tables["ranking"].query("tied_with_best")["name"].tolist() == ["s0", "a2c"]
+
+
+def test_the_same_evidence_gives_the_same_assessment(make_evidence):
+    first, second = (assess(make_evidence(RETURNS, np.sign(BLUR), settings=3)) for _ in range(2))
+    assert first.summary == second.summary
+    for name, table in first.tables.items():
+        pd.testing.assert_frame_equal(table, second.tables[name])
+
+
+def test_an_unskilled_agent_is_told_what_the_test_could_have_seen(make_evidence):
+    result = assess(make_evidence(RETURNS, np.sign(BLUR)))
+    assert result.summary["verdict"] == "unclear"
+    assert said(result, f"below {result.summary['detectable_difference']:.2f}")
+    assert said(result, "may be luck")
+    for name in ("deflated_sharpe", "overfitting_probability", "spa_p_value"):
+        assert result.summary[name] is None
+
+
+def test_buy_and_hold_in_disguise_is_named(make_evidence):
+    same = assess(make_evidence(RETURNS, np.ones(1_200), fee=5e-4))
+    assert (same.summary["verdict"], same.summary["interval"]) == ("unclear", [0, 0])
+    assert said(same, "is buy-and-hold")
+    assert said(assess(make_evidence(RETURNS, np.arange(1_200) % 50 > 0)), "agree on 98.0%")
+
+
+def test_staying_in_cash_through_a_crash_is_not_a_win(make_evidence):
+    result = assess(make_evidence(RETURNS - 0.003, np.zeros(1_200)))
+    assert (result.summary["verdict"], result.summary["test_sharpe"]) == ("unclear", 0)
+    assert "never traded" in result.summary["reason"]
+    assert said(result, "never trades")
+
+
+def test_losing_less_than_holding_is_still_called_a_loss_of_money(make_evidence):
+    result = assess(make_evidence(RETURNS - 0.01, np.where(BLUR > -0.003, 1, -1)))
+    assert result.summary["verdict"] == "beats"
+    assert said(result, "behind cash")
+
+
+def test_foresight_raises_the_suspicion_of_a_leak(make_evidence):
+    assert said(assess(make_evidence(RETURNS, np.sign(RETURNS))), "leaks the future")
+
+
+def test_ruin_in_one_asset_withholds_the_win(make_evidence):
+    returns = np.random.default_rng(1).normal(0, 0.1, (20, 300))
+    agent = np.sign(returns)
+    returns[4, 200], agent[4, 200] = 1.5, -1
+    result = assess(make_evidence(returns, agent))
+    assert result.summary["interval"][0] > 0
+    assert result.summary["verdict"] == "unclear"
+    assert "lost everything in A4" in result.summary["reason"]
+    assert result.tables["assets"].query("ruined")["asset"].tolist() == ["A4"]
+
+
+def test_the_tables_of_a_hand_worked_account(make_evidence):
+    tables = assess(make_evidence([0.1, -0.1, 0.2, 0.1], [1, -1, -1, 0], fee=0.01)).tables
+    assert tables["portfolio"]["agent"].tolist() == pytest.approx([0.09, 0.08, -0.2, -0.01])
+    # It trades 1 and 2 in the first fold, and 0 and 1 in the second.
+    assert tables["folds"]["turnover"].tolist() == [1.5 * 252, 0.5 * 252]
+    assert tables["folds"]["max_drawdown"].tolist() == pytest.approx([0, 0.8 * 0.99 - 1])
+    assert tables["assets"].loc[0, ["long", "short"]].tolist() == [0.25, 0.5]
+    assert tables["strategies"]["strategy"].tolist() == ["agent", "hold", "momentum", "random"]
+
+
+def test_an_asset_that_lists_late_shares_the_portfolio_from_then_on(make_evidence):
+    days = np.datetime64("2001-01-01", "us") + np.timedelta64(1, "D") * np.array([0, 1, 2, 3, 2, 3])
+    returns = np.array([0.01, 0.02, 0.03, 0.04, 0.05, 0.08])
+    evidence = replace(
+        make_evidence(np.zeros((2, 3)), np.ones(6)),
+        ledger=Ledger(returns, days, np.array([0, 4, 6]), np.full(2, 252.0), 0.0, 0.0),
+        fold=np.array([0, 0, 1, 1, 1, 1]),
+        test_returns=pd.DataFrame(),
+    )
+    tables = assess(evidence).tables
+    assert tables["portfolio"]["agent"].tolist() == pytest.approx([0.01, 0.02, 0.04, 0.06])
+    assert (tables["assets"]["bars"].tolist(), tables["folds"]["bars"].tolist()) == ([4, 2], [2, 2])
+
+
+@pytest.mark.filterwarnings("error")
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(
+    shape=st.tuples(st.integers(1, 2), st.sampled_from([1, 2, 17, 110])),
+    volatility=st.sampled_from([0, 0.01, 0.8]),
+    positions=st.sets(st.sampled_from([-1, 0, 1]), min_size=1),
+    fee=st.sampled_from([0, 0.001]),
+    tried=st.sampled_from([1, 1, 3]),
+)
+def test_any_evidence_gives_strict_json(make_evidence, shape, volatility, positions, fee, tried):
+    rng = np.random.default_rng(0)
+    returns = np.expm1(volatility * rng.standard_normal(shape))
+    result = assess(make_evidence(returns, rng.choice(sorted(positions), shape), fee, tried))
+    assert json.loads(json.dumps(result.summary, allow_nan=False)) == result.summary
+    assert "nan" not in " ".join([result.summary["reason"], *result.summary["diagnoses"]])
+    if shape[1] < 100 or result.tables["assets"]["ruined"].any():
+        assert result.summary["verdict"] != "beats"

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rllib_pgsl.evaluation.chance import rotate, trade_at_random
+
+
+def test_each_asset_turns_within_its_own_rows(make_ledger):
+    turned = rotate(make_ledger(np.zeros((2, 4))), np.arange(8), np.array([0.25, 0.5]))
+    assert turned.tolist() == [[1, 2, 3, 0, 5, 6, 7, 4], [2, 3, 0, 1, 6, 7, 4, 5]]
+
+
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
+@given(st.lists(st.sampled_from([-1.0, 0.0, 1.0]), min_size=1, max_size=60))
+def test_random_trading_keeps_the_agents_exposure_and_turnover(make_ledger, decisions):
+    ledger = make_ledger(np.random.default_rng(0).normal(0, 0.01, len(decisions)))
+    random = trade_at_random(ledger, np.array(decisions)).decisions
+    assert sorted(random) == sorted(decisions)
+    # The ends are joined and a cut is made elsewhere: one trade of at most 2 either way.
+    assert abs(np.abs(np.diff(random)).sum() - np.abs(np.diff(decisions)).sum()) <= 2
+
+
+def test_foresight_is_above_every_draw_and_holding_is_in_the_middle(make_ledger):
+    ledger = make_ledger(np.random.default_rng(1).normal(0, 0.01, 1_000))
+    foresight = trade_at_random(ledger, np.sign(ledger.returns))
+    assert foresight.share_below_agent == 1
+    assert ledger.sharpe(foresight.decisions) == pytest.approx(0, abs=0.1)
+    assert trade_at_random(ledger, np.ones(1_000)).share_below_agent == 0.5

@@ -1,0 +1,100 @@
+import json
+import re
+import subprocess
+import sys
+from html import unescape
+
+import numpy as np
+import pytest
+
+from rllib_pgsl.evaluation.metrics import drawdown
+from rllib_pgsl.report.page import render
+from rllib_pgsl.store.folder import RunFolder
+
+
+@pytest.fixture
+def page(tmp_path, write_run):
+    """The page of a made-up run, without plotly's script."""
+    return lambda **run: render(tmp_path, write_run(tmp_path, **run)).partition("</main>")[0]
+
+
+def headings(html):
+    return re.findall("<h2>(.*?)</h2>", html)
+
+
+def charts(html):
+    found = re.findall(r'<h3>(.*?)</h3>.*?"application/json">(.*?)</script>', html, re.DOTALL)
+    return {unescape(title): json.loads(spec) for title, spec in found}
+
+
+def test_the_verdict_comes_first_and_sections_that_do_not_apply_are_left_out(page):
+    html = page(rates=[0.01], position=0)
+    assert html.index("Verdict: unclear") < html.index("never trades") < html.index("<h2>")
+    assert headings(html) == [
+        "Equity and drawdown",
+        "Learning curves",
+        "Folds",
+        "Settings",
+        "Reproduce this run",
+    ]
+    assert "research tool" in html
+    assert not re.search(r"\b(nan|None|inf)\b", html)
+
+
+def test_a_sweep_of_methods_on_a_portfolio_has_every_comparison(page):
+    html = page(assets=["A", "B"], methods=["a2c", "ppo"], epsilons=[0, 0.1])
+    assert {"Learning rate and epsilon", "Algorithms", "Positions", "Assets"} < {*headings(html)}
+    race = charts(html)["Validation Sharpe against time"]
+    assert race["layout"]["xaxis"]["type"] == "log"
+    assert {trace["name"] for trace in race["data"] if "name" in trace} == {"a2c", "ppo"}
+
+
+def test_a_diverged_setting_is_never_a_number(page):
+    html = page(epsilons=[0, 0.1])
+    heat_map = charts(html)["Validation Sharpe"]
+    assert heat_map["data"][0]["z"][1][1] is None
+    assert heat_map["layout"]["annotations"][-1]["text"] == "diverged"
+    row = re.search(r'"Setting">reinforce lr=0.01 epsilon=0.1<.*?</tr>', html, re.DOTALL).group()
+    assert ">diverged<" in row
+    assert "0.00" not in row
+
+
+def test_the_papers_three_panels_share_a_scale_and_mark_holding(page):
+    html = page(paper=True, rates=[0.05, 0.25, 0.5])
+    titles = ["Trained on: the paper's figure", "Unseen data", "Trained on shuffled returns"]
+    layouts = [charts(html)[title]["layout"] for title in titles]
+    assert len({tuple(layout["yaxis"]["range"]) for layout in layouts}) == 1
+    assert [layout["shapes"][0]["y0"] for layout in layouts] == [0.857, 0.358, 0.857]
+    assert "Shuffle test" in headings(html)
+
+
+def test_a_long_history_is_thinned_but_keeps_its_end_and_its_worst_fall(page, tmp_path):
+    drawn = charts(page(bars=12_000, rates=[0.01]))
+    returns = RunFolder(tmp_path).table("portfolio")["agent"].to_numpy()
+    growth, fall = (
+        drawn[title]["data"][-1]["y"]
+        for title in ("Growth of 1 (log scale)", "Fall from the last peak")
+    )
+    assert len(growth) <= 1_500
+    assert growth[-1] == pytest.approx(np.prod(1 + returns), rel=1e-5)
+    assert min(fall) == pytest.approx(drawdown(returns).min(), rel=1e-5)
+
+
+def test_a_wide_run_stays_small_and_says_what_it_left_out(page):
+    assets, rates = [f"A{index}" for index in range(100)], np.geomspace(1e-4, 1, 250)
+    html = page(assets=assets, rates=rates, epsilons=[0, 0.1, 0.2, 0.3], bars=20)
+    assert len(html) < 300_000
+    assert "The first 30 of 1,000 rows" in html
+    assert "The best 15 and the worst 15" in html
+
+
+def test_rendering_loads_nothing_heavy(tmp_path, write_run):
+    script = (
+        "import json, sys; from rllib_pgsl.report.page import render; "
+        "render(sys.argv[1], json.load(sys.stdin)); print(*sys.modules)"
+    )
+    summary = json.dumps(write_run(tmp_path))
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path], input=summary, text=True
+    )
+    assert not {"ray", "torch", "arch", "plotly.graph_objs._figure"} & {*loaded.split()}
