@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rllib_pgsl.learning.greedy import decide
-from rllib_pgsl.learning.network import Network
+from rllib_pgsl.learning.network import Actor
 from rllib_pgsl.market.tables import Periods
 
 Arrays = dict[str, np.ndarray]
@@ -40,8 +40,10 @@ class Monitor:
         self.weights: Arrays = {}
         self.kept, self.diverged = np.zeros(0, int), np.zeros(0, bool)
 
-    def measure(self, network: Network, env_steps: float, seconds: float) -> dict[str, float]:
-        """Record an iteration, given the steps and seconds so far for one agent."""
+    def measure(
+        self, network: Actor, update: int, env_steps: int, seconds: float
+    ) -> dict[str, float]:
+        """Record an iteration, given the steps and seconds so far for all agents together."""
         weights, agents = network.export(), network.agents
         if not self.history:
             self.weights = {name: each.copy() for name, each in weights.items()}
@@ -63,8 +65,9 @@ class Monitor:
         for name, each in weights.items():
             self.weights[name][better] = each[better]
 
-        costs = {"env_steps": np.full(agents, env_steps), "seconds": np.full(agents, seconds)}
-        record = prefixed("curve", scores | costs)
+        costs = {"update": update, "env_steps": env_steps / agents, "seconds": seconds / agents}
+        spent = {name: np.full(agents, float(cost)) for name, cost in costs.items()}
+        record = prefixed("curve", scores | spent)
         self.history.append(record | prefixed("snapshot", weights if self.keeps_snapshots else {}))
         if "valid_sharpe" in scores:
             best = np.where(self.diverged, np.nan, self._at_kept("valid_sharpe"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning import streams
 from rllib_pgsl.learning.dense import Layout, relu_layers
+from rllib_pgsl.market.tables import Market
 from rllib_pgsl.settings.training import WITH_CRITIC, Training
 
 Weights = Mapping[str, np.ndarray]
@@ -25,6 +26,17 @@ class Outputs(NamedTuple):
     """[agents, actions, steps]"""
     values: Tensor | None = None
     """[agents, steps]"""
+
+
+class Actor(Protocol):
+    """As much of a `Network` as scoring needs."""
+
+    agents: int
+
+    @property
+    def device(self) -> torch.device: ...
+    def logits(self, observations: Tensor) -> Tensor: ...
+    def export(self) -> dict[str, np.ndarray]: ...
 
 
 class Stacked(nn.Module):
@@ -127,9 +139,10 @@ class Network(nn.Module):
         return cls(inputs, actions, seeds, options.hidden, critic, make, fold)
 
     @classmethod
-    def restored(cls, options: Training, inputs: int, actions: int, weights: Weights) -> "Network":
-        """The actors that have these weights."""
-        network = cls.of(options, inputs, actions, range(len(next(iter(weights.values())))))
+    def restored(cls, options: Training, market: Market, weights: Weights) -> "Network":
+        """The actors that have these weights, on the CPU."""
+        seeds = range(len(next(iter(weights.values()))))
+        network = cls.of(options, market.observation_size, len(market.rules.targets), seeds)
         network.critic = None
         network.load(weights)
         return network

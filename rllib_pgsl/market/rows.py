@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,21 @@ class Rows:
     def where(self, keep: np.ndarray) -> "Rows":
         arrays = ("asset", "decided", "features", "earned", "returns")
         return replace(self, **{name: getattr(self, name)[keep] for name in arrays})
+
+    @staticmethod
+    def joined(pieces: Sequence["Rows"]) -> "Rows":
+        """One after another, without their features, which may differ."""
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(piece, name) for piece in pieces])
+            for name in ("asset", "decided", "earned", "returns")
+        }
+        no_features = np.empty((len(arrays["asset"]), 0))
+        return replace(pieces[0], feature_names=(), features=no_features, **arrays)
+
+    def of_asset(self, name: str | None) -> "Rows":
+        """One asset's rows, or all of them for None."""
+        wanted = [index for index, asset in enumerate(self.assets) if asset.name == name]
+        return self if name is None else self.where(np.isin(self.asset, wanted))
 
     def settled(self, start: np.datetime64 | None, known_by: np.datetime64) -> "Rows":
         """Rows fit to learn from: those whose return is known by `known_by`. This is the purge."""

@@ -44,6 +44,11 @@ class Rules:
         """[actions, states] The state that each action leads to."""
         return self.state_of(self.targets)
 
+    @property
+    def action_names(self) -> list[str]:
+        names = [f"{target:g}" for target in self.targets[:, 0]]
+        return ["keep", *names[1:]] if self.orders else names
+
     def state_of(self, position: np.ndarray) -> np.ndarray:
         return np.abs(position[..., None] - self.sizes).argmin(-1)
 

@@ -79,7 +79,7 @@ class PGSL(Algorithm):
         if self.config.on_market:
             periods = self.config.env_config["periods"]
             self.monitor = Monitor(periods, self.options.patience, self.keeps_snapshots)
-            self.monitor.measure(self.actor, 0, 0)
+            self.monitor.measure(self.actor, 0, 0, 0)
 
     def training_step(self) -> dict[str, Any] | None:
         options, done = self.options, self.learner.updates_done
@@ -103,12 +103,14 @@ class PGSL(Algorithm):
         result = super().step()
         self.seconds += time.perf_counter() - started
         if self.config.enable_rl_module_and_learner:
-            result[keys.LEARNER_RESULTS][DEFAULT_MODULE_ID] = self.learner.statistics
+            self.statistics = self.learner.statistics
+            result[keys.LEARNER_RESULTS][DEFAULT_MODULE_ID] = self.statistics
         result["update"] = self.learner.updates_done
         result["done"] = self.learner.updates_done >= (self.options.updates or np.inf)
         if self.monitor:
-            agents = self.actor.agents
-            result |= self.monitor.measure(self.actor, self.env_steps / agents, self.seconds / agents)
+            result |= self.monitor.measure(
+                self.actor, result["update"], self.env_steps, self.seconds
+            )
             result["done"] |= self.monitor.finished
         return result
 
@@ -158,7 +160,7 @@ class PGSL(Algorithm):
         ).as_multi_agent()
         for _ in range(policy.objective.epochs):
             result = policy.learn_on_batch(batch[DEFAULT_MODULE_ID])
-        result["learner_stats"] |= policy.statistics()
+        self.statistics = result["learner_stats"] = result["learner_stats"] | policy.statistics()
         self.env_steps += len(batch)
         for name in (keys.NUM_ENV_STEPS_SAMPLED, keys.NUM_AGENT_STEPS_SAMPLED):
             self._counters[name] += len(batch)

@@ -1,4 +1,4 @@
-"""Our network behind RLlib's `[batch, observation]` contract, and the reverse for a user's module."""
+"""Our network behind RLlib's `[batch, observation]` contract, and the reverse."""
 
 from typing import Any
 

@@ -37,7 +37,9 @@ class PGSLModel(TorchModelV2, nn.Module):
 class PGSLTorchPolicy(TorchPolicyV2):
     def __init__(self, observation_space: gym.Space, action_space: gym.Space, config: Any) -> None:
         config = config if isinstance(config, dict) else config.to_dict()
-        self.options = Training.read({name: config[name] for name in Training.model_fields}, "config")
+        self.options = Training.read(
+            {name: config[name] for name in Training.model_fields}, "config"
+        )
         self.objective = Objective(self.options)
         self._learning_from: tuple[SampleBatch, Batch, Tensor] | None = None
         super().__init__(observation_space, action_space, config)
@@ -85,7 +87,9 @@ class PGSLTorchPolicy(TorchPolicyV2):
     def optimizer(self) -> torch.optim.Optimizer:
         return make_optimizer(self.model.parameters(), self.options)
 
-    def extra_grad_process(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> dict[str, float]:
+    def extra_grad_process(
+        self, optimizer: torch.optim.Optimizer, loss: Tensor
+    ) -> dict[str, float]:
         norm = gradient_norms(gradients_of(optimizer), 1)
         prepare_step(optimizer, self.options, self.updates_done, 1)
         return {"grad_norm": float(norm), "total_loss": float(loss.detach())}

@@ -1,6 +1,7 @@
 """Where prices come from, and how to read them."""
 
 import codecs
+import re
 from datetime import date, datetime, time
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, PositiveFloat, model_valid
 
 from rllib_pgsl.settings.base import Section
 
+IN_MEMORY = "pandas:object"
+"""Stands for the source when prices are handed over in Python."""
 _DATE_LENGTH = len("2018-12-31")
 
 
@@ -109,3 +112,10 @@ class DataSettings(Section):
         if "price" in self.extra_columns:
             raise ValueError("'price' is always read. Remove it from extra_columns.")
         return self
+
+
+def is_path(source: Any) -> bool:
+    """Whether a source names a file or folder, and so depends on the working folder."""
+    if isinstance(source, PurePath):
+        return True
+    return isinstance(source, str) and not re.match(r"\w{2,}:", source)

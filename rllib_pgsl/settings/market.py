@@ -1,6 +1,6 @@
 """What an agent sees, what it may do, and what that costs."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -11,6 +11,9 @@ Horizon = Annotated[int, Field(ge=2)]
 
 
 class MarketSettings(Section):
+    FRICTIONS: ClassVar = ("fee_bps", "lag", "borrow_bps", "risk_free")
+    """The facts of the world, which no agent gets to choose."""
+
     lag: int = Field(1, ge=0, le=1000)
     """Bars between a decision and its fill."""
     fee_bps: float = Field(5.0, ge=0, lt=10_000)
@@ -35,9 +38,9 @@ class MarketSettings(Section):
         return self
 
     @property
-    def frictions(self) -> tuple[float, int, float, float]:
-        """The facts of the world, which no agent gets to choose. Costlier sorts later."""
-        return (self.fee_bps, self.lag, self.borrow_bps, self.risk_free)
+    def frictions(self) -> tuple[float, ...]:
+        """Costlier markets sort later."""
+        return tuple(getattr(self, name) for name in self.FRICTIONS)
 
 
 class FeatureSettings(Section):

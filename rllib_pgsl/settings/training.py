@@ -12,14 +12,18 @@ Estimator = Literal["monte_carlo", "td", "gae"]
 SAMPLING = ("reinforce", "a2c", "ppo")
 COUNTERFACTUAL = ("supervised", "exact", "imitation")
 """Methods that read the rewards of actions not taken, which only a market can tell."""
-BUILT_IN = ("rllib-pg", "rllib-a2c", "rllib-ppo")
-WITH_CRITIC = ("a2c", "ppo", "rllib-a2c", "rllib-ppo")
+LEGACY = ("rllib-pg", "rllib-a2c")
+"""Dropped from RLlib, so they run on Ray 2.7.2 in a side environment."""
+BUILT_IN = (*LEGACY, "rllib-ppo")
+WITH_CRITIC = ("a2c", "ppo")
 OURS = SAMPLING + COUNTERFACTUAL
 
 READ_BY = {
     **dict.fromkeys(("weight", "baseline", "sign_labels"), ("reinforce",)),
-    **dict.fromkeys(("advantage", "critic_target", "normalize_advantages"), ("a2c", "ppo")),
-    **dict.fromkeys(("gae_lambda", "vf_share_layers", "vf_loss_coeff"), WITH_CRITIC),
+    **dict.fromkeys(("advantage", "critic_target", "normalize_advantages"), WITH_CRITIC),
+    **dict.fromkeys(
+        ("gae_lambda", "vf_share_layers", "vf_loss_coeff"), (*WITH_CRITIC, *BUILT_IN[1:])
+    ),
     **dict.fromkeys(("clip_param", "ppo_epochs"), ("ppo", "rllib-ppo")),
     **dict.fromkeys(("epsilon", "epsilon_end", "labels", "network"), OURS),
     **dict.fromkeys(("optimizer", "lr_end", "weight_decay", "device"), OURS),

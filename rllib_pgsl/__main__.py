@@ -1,0 +1,3 @@
+from rllib_pgsl.cli import main
+
+main()

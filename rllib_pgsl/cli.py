@@ -1,0 +1,103 @@
+"""The `rllib-pgsl` command."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rllib_pgsl import api, terminal
+from rllib_pgsl.errors import IncompleteRunError, InputError
+from rllib_pgsl.settings import config_file
+from rllib_pgsl.settings.data import DataSettings
+
+app = typer.Typer(
+    help="Does this agent work on unseen data, after costs?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_SOURCES = "A file, a folder of files, yahoo:META, sample:nasdaq or synthetic:planted."
+_CONFIGS = ", ".join(config_file.shipped_names())
+Data = Annotated[str | None, typer.Option(metavar="SOURCE", help=_SOURCES)]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+]
+
+
+@app.command()
+def run(
+    config: Annotated[str, typer.Argument(help=f"A YAML file, or one of: {_CONFIGS}.")] = "demo",
+    data: Data = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder.")] = None,
+    changes: Changes = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster: HOST:PORT or auto.")] = None,
+) -> None:
+    """Train, choose, test and report. Run it again to resume."""
+    overrides = dict(map(config_file.parse_assignment, changes or ()))
+    terminal.show_run(api.run_with(config, overrides, data, out, address))
+
+
+@app.command()
+def data(
+    source: Annotated[str, typer.Argument(help=_SOURCES)],
+    as_json: AsJson = False,
+    changes: Changes = None,
+) -> None:
+    """Show what is read from a source."""
+    from rllib_pgsl.data.describe import describe
+    from rllib_pgsl.data.load import load_assets
+
+    settings = DataSettings.read(_data_settings(changes), "--set data")
+    described = describe(load_assets(source, settings, inspect=True))
+    print(json.dumps(described, indent=1)) if as_json else terminal.show_data(described["assets"])
+
+
+@app.command()
+def predict(
+    folder: Folder, data: Data = None, as_json: AsJson = False, changes: Changes = None
+) -> None:
+    """Give the next position for each asset."""
+    assets = api.predict(folder, data, **_data_settings(changes)).to_dict("index")
+    print(json.dumps({"assets": assets}, indent=1)) if as_json else terminal.show_positions(assets)
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Write a run's report.html again."""
+    print(api.Result(folder).report())
+
+
+@app.command()
+def init(name: Annotated[str, typer.Argument(help=f"One of: {_CONFIGS}.")] = "demo") -> None:
+    """Copy a shipped config to this folder, to edit. `cluster` copies the cluster files."""
+    print(f"Wrote {config_file.copy_shipped(name)}")
+
+
+@app.command()
+def setup_builtins(
+    python: Annotated[str | None, typer.Option(help="A Python 3.11, if this is not one.")] = None,
+) -> None:
+    """Install Ray 2.7.2, for its PG and A2C, in the user's cache folder."""
+    from rllib_pgsl.rllib.built_in.environment import set_up
+
+    print(f"Ray 2.7.2 is ready in {set_up(python)}")
+
+
+def _data_settings(changes: list[str] | None) -> dict[str, Any]:
+    pairs = map(config_file.parse_assignment, changes or ())
+    return {key.removeprefix("data."): value for key, value in pairs}
+
+
+def main() -> None:
+    try:
+        app(prog_name="rllib-pgsl")
+    except (InputError, IncompleteRunError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

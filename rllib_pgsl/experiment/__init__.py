@@ -1,0 +1,1 @@
+"""Folds, the Tune sweep, choosing and scoring."""

@@ -1,0 +1,74 @@
+"""Trains whatever a run folder still lacks. Ray starts only if something is lacking."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+from rllib_pgsl.errors import IncompleteRunError
+from rllib_pgsl.experiment.plan import Plan, Track
+from rllib_pgsl.settings.training import BUILT_IN
+
+
+def train(
+    tracks: Sequence[Track],
+    address: str | None = None,
+    callbacks: Sequence[Any] = (),
+    show_progress: bool = True,
+) -> None:
+    """Tracks may come from several studies, which then share Ray and its actors."""
+    groups: dict[bool, list[Track]] = {}
+    for track in tracks:  # One Tune run takes one kind of trainable.
+        groups.setdefault(track.point.settings.method in BUILT_IN, []).append(track)
+    plans = [Plan(group) for group in groups.values()]
+    stores = list({track.store for track in tracks})
+    total = sum(plan.expected_agents() for plan in plans)
+
+    def account(cause: str) -> IncompleteRunError:
+        stored = sum(store.agents() for store in stores)
+        return IncompleteRunError(
+            f"{cause}\nThe run is not complete: {stored:,} of {total:,} agents are stored in "
+            f"{stores[0].folder.path}. Run the same command again to resume."
+        )
+
+    try:
+        unfinished = [plan for plan in plans if plan.has_job()]
+        with _progress(total, sum(store.agents() for store in stores), show_progress) as advance:
+            _sweep_all(unfinished, address, callbacks, advance)
+    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit.
+        raise account("Interrupted.") from None
+    except OSError as error:
+        raise account(f"Cannot write results: {error}.") from error
+    if failures := [reason for plan in plans for reason in plan.failures.values()]:
+        others = [reason.partition("\n")[0] for reason in failures[1:]]
+        raise account("\n".join(f"Failed: {each.strip()}" for each in [failures[0], *others[:9]]))
+
+
+def _sweep_all(
+    plans: Sequence[Plan], address: str | None, callbacks: Sequence[Any], advance: Any
+) -> None:
+    if not plans:
+        return
+    from rllib_pgsl.experiment.sweep import sweep
+    from rllib_pgsl.rllib.runtime import ray_session
+
+    with ray_session(address, log_to_driver=False, logging_level="ERROR"):
+        for plan in plans:
+            plan.start_clock()
+            sweep(plan, advance, callbacks)
+            if not plan.finished:  # Tune returns normally from Ctrl-C.
+                raise KeyboardInterrupt
+
+
+@contextmanager
+def _progress(total: int, done: int, show: bool) -> Iterator[Any]:
+    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    console = Console(stderr=True)
+    visible = show and (console.is_terminal or console.is_jupyter)
+    with Progress(
+        *columns, console=console, transient=True, disable=not visible, refresh_per_second=4
+    ) as bar:
+        task = bar.add_task(f"Training {total:,} agents", total=total, completed=done)
+        yield lambda agents: bar.advance(task, agents)

@@ -1,0 +1,1 @@
+"""RLlib's own PG, A2C and PPO, trained on our market and scored by our ledger."""

@@ -1,0 +1,157 @@
+"""A built-in algorithm on our market. The same lines run on Ray 2.61 and on Ray 2.7.2.
+
+As a script, in the side environment, it serves `BuiltInTrial`: a line of JSON in, a line out.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rllib_pgsl import ENV_NAME
+from rllib_pgsl.market.env import TradingEnv
+from rllib_pgsl.market.tables import Market, Periods
+
+# Both Rays are fastest with many environments to a forward pass. Shorter fragments than this
+# would cut off the rewards to go.
+_MOST_ENVS, _SHORTEST_FRAGMENT = 64, 25
+
+
+def layout(batch: int) -> tuple[int, int]:
+    """How many environments, and steps of each, make up about `batch` steps."""
+    most = max(1, min(_MOST_ENVS, batch // _SHORTEST_FRAGMENT))
+    envs = min(range(most, most // 2, -1), key=lambda count: batch % count)
+    return envs, batch // envs
+
+
+class Stock:
+    """`options` are our `Training` settings, with the `seed` and the steps in a `batch`."""
+
+    def __init__(self, market: Market, options: Mapping[str, Any]) -> None:
+        self.current = options["method"] == "rllib-ppo"
+        envs, fragment = layout(options["batch"])
+        config = (_ppo if self.current else _legacy)(market, options, envs, fragment)
+        config.training(lr=options["lr"], gamma=options["gamma"], train_batch_size=envs * fragment)
+        config.reporting(min_time_s_per_iteration=0, min_sample_timesteps_per_iteration=0)
+        config.debugging(seed=options["seed"], log_level="ERROR", log_sys_usage=False)
+        self.algorithm = (
+            config.build_algo() if self.current else config.build(logger_creator=_silent)
+        )
+        self.steps_per_update = envs * fragment
+
+    def train(self, updates: int) -> tuple[int, float]:
+        """The steps trained on, and the seconds taken."""
+        started = time.perf_counter()
+        for _ in range(updates):
+            self.algorithm.train()
+        return updates * self.steps_per_update, time.perf_counter() - started
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """The actor's, named and shaped as our network's."""
+        return {name: each.detach().numpy()[None].copy() for name, each in self._actor().items()}
+
+    def load(self, weights: Mapping[str, np.ndarray]) -> None:
+        for name, parameter in self._actor().items():
+            parameter.data.copy_(torch.tensor(weights[name][0]))
+        if self.current:
+            learners = self.algorithm.learner_group
+            self.algorithm.env_runner_group.sync_weights(from_worker_or_learner_group=learners)
+
+    def _actor(self) -> dict[str, torch.Tensor]:
+        if self.current:
+            module = self.algorithm.learner_group._learner.module["default_policy"]
+            parts = [
+                getattr(module.encoder, "actor_encoder", None) or module.encoder.encoder,
+                module.pi,
+            ]
+        else:
+            model = self.algorithm.get_policy().model
+            parts = [model._hidden_layers, model._logits]
+        layers = [
+            each for part in parts for each in part.modules() if isinstance(each, torch.nn.Linear)
+        ]
+        weights = {f"weight{i}": layer.weight.data for i, layer in enumerate(layers)}
+        return weights | {f"bias{i}": layer.bias.data[:, None] for i, layer in enumerate(layers)}
+
+
+def _model(options: Mapping[str, Any]) -> dict[str, Any]:
+    # PG has no critic, and sharing spares it the forward pass of an unused one.
+    shared = options["vf_share_layers"] or options["method"] == "rllib-pg"
+    hidden = list(options["hidden"])
+    return {"fcnet_hiddens": hidden, "fcnet_activation": "relu", "vf_share_layers": shared}
+
+
+def _critic(options: Mapping[str, Any]) -> dict[str, Any]:
+    shared = {name: options[name] for name in ("vf_loss_coeff", "entropy_coeff", "grad_clip")}
+    return shared | {"lambda_": options["gae_lambda"]}
+
+
+def _ppo(market: Market, options: Mapping[str, Any], envs: int, fragment: int) -> Any:
+    from ray.rllib.algorithms.ppo import PPOConfig
+
+    from rllib_pgsl.rllib import registration
+
+    registration.register()
+    env_config = {"periods": Periods(market, market, None), "step_rewards": True}
+    config = PPOConfig().environment(ENV_NAME, env_config=env_config)
+    config.rl_module(model_config=_model(options))
+    config.env_runners(
+        num_env_runners=0,
+        num_envs_per_env_runner=envs,
+        rollout_fragment_length=fragment,
+        gym_env_vectorize_mode="vector_entry_point",
+    )
+    return config.training(
+        num_epochs=options["ppo_epochs"],
+        minibatch_size=None,
+        clip_param=options["clip_param"],
+        **_critic(options),
+    )
+
+
+def _legacy(market: Market, options: Mapping[str, Any], envs: int, fragment: int) -> Any:
+    from ray.rllib.algorithms.a2c import A2CConfig
+    from ray.rllib.algorithms.pg import PGConfig
+    from ray.tune import register_env
+
+    register_env("market", lambda _: TradingEnv(market, step_rewards=True))
+    config = PGConfig() if options["method"] == "rllib-pg" else A2CConfig()
+    if options["method"] == "rllib-a2c":
+        config.training(**_critic(options))
+    config.environment("market", disable_env_checking=True).framework("torch")
+    config.rollouts(
+        num_rollout_workers=0,
+        num_envs_per_worker=envs,
+        rollout_fragment_length=fragment,
+        enable_connectors=False,  # Faster, and the observations need no processing.
+    )
+    return config.training(model=_model(options))
+
+
+def _silent(config: Any) -> Any:
+    from ray.tune.logger import NoopLogger
+
+    return NoopLogger(config, os.curdir)
+
+
+def _serve() -> None:
+    replies, sys.stdout = sys.stdout, sys.stderr
+    torch.set_num_threads(1)
+    for line in sys.stdin:
+        request = json.loads(line)
+        if "options" in request:
+            stock = Stock(Market.load(Path("market.npz")), request["options"])
+            stock.load(np.load("weights.npz"))
+        spent = stock.train(request["updates"])
+        np.savez("weights.npz", **stock.weights())
+        print(json.dumps(spent), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,127 @@
+"""A Tune trial of a built-in algorithm. It starts from our weights, and our monitor scores it."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+from ray.tune.execution.placement_groups import PlacementGroupFactory
+
+from rllib_pgsl.learning import streams
+from rllib_pgsl.learning.monitor import Arrays, Monitor, prefixed
+from rllib_pgsl.learning.network import Network
+from rllib_pgsl.market.tables import Market
+from rllib_pgsl.rllib.built_in import stock
+from rllib_pgsl.rllib.built_in.environment import side_command
+from rllib_pgsl.rllib.trial import Reporting
+from rllib_pgsl.settings.training import LEGACY, Training
+
+
+class SideProcess:
+    """A `Stock` on Ray 2.7.2. The process ends when its input closes, so it never outlives ours."""
+
+    def __init__(self, python: str) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="side-", dir=_ray_scratch())
+        self.folder = Path(self._scratch.name)
+        with (self.folder / "log").open("w") as log:
+            self._process = subprocess.Popen(
+                side_command(python, Path(stock.__file__)),
+                cwd=self.folder,
+                env={
+                    "HOME": str(self.folder),
+                    "OMP_NUM_THREADS": "1",
+                    "RAY_ENABLE_AUTO_CONNECT": "0",
+                },
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+
+    def start(self, market: Market, options: Mapping[str, Any], weights: Arrays) -> "SideProcess":
+        market.save(self.folder / "market.npz")
+        np.savez(self.folder / "weights.npz", allow_pickle=False, **weights)
+        self._ask({"options": options, "updates": 0})
+        return self
+
+    def train(self, updates: int) -> tuple[int, float]:
+        return self._ask({"updates": updates})
+
+    def weights(self) -> Arrays:
+        with np.load(self.folder / "weights.npz") as stored:
+            return dict(stored)
+
+    def _ask(self, request: Mapping[str, Any]) -> tuple[int, float]:
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        if not (reply := self._process.stdout.readline()):
+            side_process.cache_clear()
+            raise RuntimeError(f"Ray 2.7.2 stopped: {(self.folder / 'log').read_text()[-2000:]}")
+        steps, seconds = json.loads(reply)
+        return steps, seconds
+
+
+side_process = cache(SideProcess)  # Its imports take seconds, so a reused actor keeps it.
+
+
+def _ray_scratch() -> str | None:
+    """Ray's session folder is removed with Ray, even when an actor is killed."""
+    node = ray._private.worker._global_node
+    return node and node.get_session_dir_path()
+
+
+class BuiltInTrial(Reporting):
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> PlacementGroupFactory:
+        # The side environment exists only on the driver's machine.
+        here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+        return PlacementGroupFactory([{"CPU": 1} | here])
+
+    def begin(self, config: dict[str, Any]) -> None:
+        self.options = Training(**{name: config[name] for name in Training.model_fields})
+        periods, seeds, fold = (
+            config["env_config"]["periods"](),
+            config["agent_seeds"],
+            config["fold"],
+        )
+        market = periods.train
+        self.network = Network.of(
+            self.options, market.observation_size, len(market.rules.targets), seeds, fold
+        )
+        options = self.options.model_dump() | {
+            "seed": streams.key(seeds, fold) % 2**31,
+            "batch": int(market.episodes[1].max()) * self.options.episodes_per_update,
+        }
+        self.stock: stock.Stock | SideProcess
+        if self.options.method in LEGACY:
+            side = side_process(config["_side_python"])
+            self.stock = side.start(market, options, self.network.export())
+        else:
+            self.stock = stock.Stock(market, options)
+            self.stock.load(self.network.export())
+        self.updates, self.env_steps, self.seconds = 0, 0, 0.0
+        self.monitor = Monitor(periods, self.options.patience, config["_snapshots"])
+        self.monitor.measure(self.network, 0, 0, 0)
+
+    def advance(self) -> dict[str, Any]:
+        count = min(self.config["updates_per_iteration"], self.config["updates"] - self.updates)
+        steps, seconds = self.stock.train(count)
+        self.updates += count
+        self.env_steps += steps
+        self.seconds += seconds
+        self.network.load(self.stock.weights())
+        result = self.monitor.measure(self.network, self.updates, self.env_steps, self.seconds)
+        done = self.updates == self.config["updates"] or self.monitor.finished
+        return result | {"update": self.updates, "env_steps": self.env_steps, "done": done}
+
+    def state(self, resumable: bool) -> Arrays:
+        return prefixed("monitor", self.monitor.outcome())
+
+    def cleanup(self) -> None:
+        if isinstance(getattr(self, "stock", None), stock.Stock):
+            self.stock.algorithm.stop()  # type: ignore[union-attr]

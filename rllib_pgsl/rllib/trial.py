@@ -1,0 +1,127 @@
+"""What Tune runs for `rllib-pgsl run`. Results and checkpoints travel in the trial's reports,
+so a cluster needs no shared storage."""
+
+import logging
+import time
+import traceback
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from ray.exceptions import RayError, RayTaskError
+from ray.tune.trainable import Trainable
+
+from rllib_pgsl.errors import InputError
+from rllib_pgsl.learning.monitor import Arrays, prefixed, section
+from rllib_pgsl.rllib.algorithm import PGSL
+from rllib_pgsl.rllib.shipping import Parcel
+
+# Keys of a result.
+STATE = "pgsl_state"
+FAILURE = "pgsl_failure"
+FINISHED = "pgsl_finished"  # Tune also says `done` of a trial that it prunes.
+_LOGGED = ("train_sharpe", "valid_sharpe", "best_valid_sharpe", "diverged_seeds", "update", "done")
+
+
+class Reporting(Trainable):
+    """Reports the code's own errors as results, so that Tune retries only for lost machines.
+
+    A trial that is `_prunable` sends its outcome with every result, since any may be its last.
+    """
+
+    def __init__(self, config: dict[str, Any], **kwargs: Any) -> None:
+        logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", ".*Overriding environment")
+        self._checkpoint_s, self._prunable = config["_checkpoint_s"], config["_prunable"]
+        self._last_checkpoint = time.monotonic()
+        self._failure: str | None = None
+        super().__init__(config=config, **kwargs)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        type(self).__init__(self, new_config, storage=self._storage)
+        return True
+
+    def setup(self, config: Any) -> None:
+        try:
+            self.begin(config)
+        except Exception as error:
+            self._failure = _account(error)
+
+    def step(self) -> dict[str, Any]:
+        try:
+            result = {} if self._failure else self.advance()
+        except Exception as error:
+            self._failure = _account(error)
+        if self._failure:
+            return {FAILURE: self._failure, "done": True}
+        now = time.monotonic()
+        due = now - self._last_checkpoint >= self._checkpoint_s and not result["done"]
+        if due:
+            self._last_checkpoint = now
+        if due or result["done"] or self._prunable:
+            result[STATE] = Parcel(self.state(resumable=due))
+        return result | {FINISHED: result["done"]}
+
+    def begin(self, config: Any) -> None:
+        raise NotImplementedError
+
+    def advance(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def state(self, resumable: bool) -> Arrays:
+        """The monitor's outcome under `monitor/`, and under `resume/` anything to go on from."""
+        raise NotImplementedError
+
+
+class PGSLTrial(Reporting, PGSL):
+    """`PGSL` itself, which also resumes from `_resume` and keeps `_snapshots` of its weights."""
+
+    def begin(self, config: Any) -> None:
+        self.keeps_snapshots = config._snapshots
+        PGSL.setup(self, config)
+        if config._resume is not None:
+            self._resume(config._resume())
+
+    def advance(self) -> dict[str, Any]:
+        """Only what is worth a chart: the driver handles every key of every result."""
+        result = PGSL.step(self)
+        steps = {"env_steps": self.env_steps}
+        return {name: result[name] for name in _LOGGED if name in result} | steps | self.statistics
+
+    def log_result(self, result: dict[str, Any]) -> None:
+        """A sweep has no RLlib callbacks, and a trial that failed to start has none to call."""
+
+    def state(self, resumable: bool) -> Arrays:
+        state = self.progress()
+        if not (resumable and self.batched):  # A step-by-step runner cannot continue exactly.
+            return state
+        for index, parameter in enumerate(self.actor.parameters()):
+            tensors = {"value": parameter, **self.learner.optimizer.state[parameter]}
+            arrays = {
+                name: each.numpy(force=True) for name, each in tensors.items() if each is not None
+            }
+            state |= prefixed(f"resume/{index}", arrays)
+        return state
+
+    def _resume(self, state: Arrays) -> None:
+        self.restore_progress({name: np.array(each) for name, each in state.items()})
+        for index, parameter in enumerate(self.actor.parameters()):
+            stored = section(state, f"resume/{index}").items()
+            tensors = {name: torch.tensor(each, device=parameter.device) for name, each in stored}
+            parameter.data.copy_(tensors.pop("value"))
+            self.learner.optimizer.state[parameter] = tensors
+
+    def _describe_config(self) -> dict[str, Any]:
+        return {}
+
+
+def _account(error: Exception) -> str:
+    lost = isinstance(error, RayError | ConnectionError) and not isinstance(error, RayTaskError)
+    if lost:
+        raise error
+    if isinstance(error, InputError) and not isinstance(error, RayTaskError):
+        return str(error)
+    cause = error.cause if isinstance(error, RayTaskError) else error
+    return f"{type(cause).__name__}: {cause}\n{''.join(traceback.format_exception(error))}"

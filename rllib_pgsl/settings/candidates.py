@@ -1,0 +1,150 @@
+"""The settings that a sweep tries. Each is a `Candidate`, named by what sets it apart."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any
+
+from rllib_pgsl import plugins
+from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.settings.experiment import Settings
+from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.training import BUILT_IN, Training
+
+MAX_POINTS = 10_000
+_LEARNED_FROM = {*Training.model_fields, "market", "features", "asset", "stack", "test_curves"}
+_LEARNED_FROM -= {"seeds", "device"}
+AXES = {
+    *(_LEARNED_FROM - {"market", "features", "test_curves"}),
+    *(f"market.{name}" for name in MarketSettings.model_fields),
+    *(f"features.{name}" for name in FeatureSettings.model_fields),
+}
+"""What a sweep may vary. The data and the split stay fixed, so that all face the same test."""
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    settings: Settings
+    variant: str = ""
+    varied: tuple[str, ...] = ()
+    """The axes of the grid and the search."""
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """All that decides what this setting learns from given data."""
+        facts = self.settings.model_dump(mode="json", include=_LEARNED_FROM)
+        for group, key in ((facts, "labels"), (facts, "network"), (facts["features"], "function")):
+            if group[key]:
+                group[key] = f"{_short(group[key])}@{plugins.fingerprint(group[key])}"
+        return facts
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.facts)
+
+    @cached_property
+    def name(self) -> str:
+        return self._name(self.varied)
+
+    @cached_property
+    def family(self) -> str:
+        """The name without the asset, shared by the agents that make up one portfolio."""
+        return self._name([axis for axis in self.varied if axis != "asset"])
+
+    @property
+    def method(self) -> str:
+        return _short(self.settings.labels) if self.settings.labels else self.settings.method
+
+    def varying(self, values: Mapping[str, Any], where: str) -> "Candidate":
+        settings = _changed(self.settings, values, where)
+        return Candidate(settings, self.variant, (*self.varied, *values))
+
+    def _name(self, axes: Sequence[str]) -> str:
+        words = [self.variant] if self.variant else []
+        for axis in axes:
+            value: Any = self.settings
+            for part in axis.split("."):
+                value = getattr(value, part)
+            words.append(f"{axis.rpartition('.')[2]}={_spelt(value)}")
+        return " ".join(words) or self.method
+
+
+def points(settings: Settings, where: str, assets: Sequence[str] = ("each",)) -> list[Candidate]:
+    """Every variant at every point of its grid, checked, and with duplicates dropped."""
+    found: dict[str, Candidate] = {}
+    base = settings.model_copy(update={"grid": {}, "variants": {}})
+    for variant, changes in (settings.variants or {"": {}}).items():
+        place = f"{where}, variant '{variant}'" if variant else where
+        fixed = {key: value for key, value in changes.items() if key != "grid"}
+        grid = {key: values for key, values in settings.grid.items() if key not in fixed}
+        grid |= Settings.read({"grid": changes.get("grid")}, place).grid
+        if grid.get("asset") == ["each"]:
+            grid["asset"] = list(assets)
+        if len(found) + prod(map(len, grid.values())) > MAX_POINTS:
+            raise InputError(f"{where}: the grid has over {MAX_POINTS:,} points. Use search.space.")
+        for values in product(*grid.values()):
+            chosen = _changed(base, fixed | dict(zip(grid, values, strict=True)), place)
+            point = Candidate(chosen, variant, tuple(grid))
+            found.setdefault(point.id, point)
+    _check_sweep(list(found.values()), settings, where)
+    return list(found.values())
+
+
+def _changed(settings: Settings, values: Mapping[str, Any], where: str) -> Settings:
+    given = settings.model_dump(exclude_defaults=True)
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        if key not in AXES and (section or name) in set(Settings.model_fields) - _LEARNED_FROM:
+            raise InputError(
+                f"{where}: '{key}' cannot vary within a run, since all settings face the same "
+                "data and seeds. Use a run for each value, or the axis 'asset'."
+            )
+        if key not in AXES:
+            raise InputError(f"{where}: unknown setting '{key}'. {did_you_mean(key, AXES)}")
+        (given.setdefault(section, {}) if section else given)[name] = value
+    return Settings.read(given, where)
+
+
+def _check_sweep(found: Sequence[Candidate], settings: Settings, where: str) -> None:
+    space = settings.search.space
+    for key, span in space.items():
+        if key in ("asset", "stack") or any(value in BUILT_IN for value in span.extremes):
+            raise InputError(f"{where}, search.space: put '{key}' in the grid instead.")
+        if key.removeprefix("market.") in MarketSettings.FRICTIONS:
+            raise InputError(f"{where}, search.space: '{key}' is not the agent's to choose.")
+        for point, value in product(found, span.extremes):
+            if key in point.varied or key in settings.variants.get(point.variant, {}):
+                raise InputError(f"{where}: '{key}' is in search.space, and in a grid or variant.")
+            point.varying({key: value}, f"{where}, search.space")
+    if len({point.settings.asset is None for point in found}) > 1:
+        raise InputError(f"{where}: give every setting an 'asset', or none.")
+    if len({point.name for point in found}) < len(found):
+        raise InputError(f"{where}: two settings get the same name. Name them as variants.")
+    families = {point.family for point in found}
+    if settings.choose is not None and space:
+        raise InputError(f"{where}: 'choose' cannot go with search.space.")
+    if settings.choose is not None and settings.choose not in families:
+        hint = did_you_mean(settings.choose, families)
+        raise InputError(f"{where}, choose: no setting is named '{settings.choose}'. {hint}")
+    if not settings.split.validation and not settings.choose and (len(families) > 1 or space):
+        raise InputError(f"{where}: with no validation period, name the setting in 'choose'.")
+
+
+def _short(reference: str) -> str:
+    return reference.rpartition(":")[2].partition("#")[0]
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{','.join(map(_spelt, value))}]"
+    if isinstance(value, str):
+        return value.rpartition(".py:")[2]
+    return f"{value:.12g}" if isinstance(value, float) else json.dumps(value)

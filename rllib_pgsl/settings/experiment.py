@@ -1,0 +1,147 @@
+"""A whole experiment: one setting, and how to vary, split and run it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from rllib_pgsl.settings.base import Section
+from rllib_pgsl.settings.data import DataSettings, Moment, Name
+from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.training import BUILT_IN, Fraction, Training
+
+SECTIONS = ("data", "market", "features", "split", "search")
+
+
+def dotted(given: Any) -> Any:
+    """`{"market": {"lag": 2}}` as `{"market.lag": 2}`."""
+    if not isinstance(given, dict):
+        return {} if given is None else given
+    flat = {}
+    for name, value in given.items():
+        if name in SECTIONS and isinstance(value, dict):
+            flat |= {f"{name}.{key}": each for key, each in value.items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+def _axes(given: Any) -> Any:
+    axes = dotted(given)
+    if not isinstance(axes, dict):
+        return axes
+    return {key: each if isinstance(each, list | tuple) else [each] for key, each in axes.items()}
+
+
+Grid = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeValidator(_axes)]
+Overrides = Annotated[dict[str, Any], BeforeValidator(dotted)]
+
+
+class SplitSettings(Section):
+    folds: int = Field(4, ge=1, le=1000)
+    """Test periods, one after another. 1 is a single split."""
+    test_start: Moment | None = None
+    """The date of the first test decision."""
+    test_fraction: float = Field(0.5, gt=0, lt=1)
+    """If `test_start` is unset, the newest share of the dates that is tested."""
+    validation: float = Field(0.25, ge=0, lt=1)
+    """Each validation period's length, as a share of the dates before the first test."""
+    window: Literal["expanding", "rolling"] = "expanding"
+    """Whether each fold trains from the first date, or on a window of fixed length."""
+    refit: bool = True
+    """Add a last fold on the newest data, with no test period, for `predict`."""
+
+
+class Range(Section):
+    uniform: tuple[float, float] | None = None
+    loguniform: tuple[PositiveFloat, PositiveFloat] | None = None
+    integer: tuple[int, int] | None = None
+    choice: list[Any] | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum(value is not None for value in dict(self).values()) != 1:
+            raise ValueError("give one of uniform, loguniform, integer or choice.")
+        if self.choice is None and self.extremes[0] >= self.extremes[1]:
+            raise ValueError("write a range as [low, high].")
+        return self
+
+    @property
+    def extremes(self) -> list[Any]:
+        return list(self.uniform or self.loguniform or self.integer or self.choice or ())
+
+
+class SearchSettings(Section):
+    space: Annotated[dict[str, Range], BeforeValidator(dotted)] = {}
+    """Ranges to draw from, such as `lr: {loguniform: [0.0001, 0.1]}`."""
+    algorithm: Literal["random", "optuna"] = "random"
+    """How to draw. Optuna steers by the fold's validation Sharpe."""
+    trials: int = Field(20, ge=1, le=10_000)
+    """Draws for each fold and each point of the grid."""
+    time_budget_s: PositiveFloat | None = None
+    """If set, no new draw starts after this many seconds."""
+    parallel: PositiveInt = 2
+    """Optuna's draws between two looks at the results."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seed of the draws."""
+    asha: bool = False
+    """Stop the weaker two thirds of a fold's trials at 1/9 and 1/3 of their updates."""
+
+
+class Settings(Training):
+    description: str = ""
+    """A line for the report."""
+    data: DataSettings = DataSettings()
+    market: MarketSettings = MarketSettings()
+    features: FeatureSettings = FeatureSettings()
+    split: SplitSettings = SplitSettings()
+    search: SearchSettings = SearchSettings()
+
+    seeds: int = Field(5, ge=1, le=10_000)
+    updates: PositiveInt | None = 200
+    gamma: Fraction = 0.5
+
+    asset: Name | None = None
+    """Train on this asset alone. `grid: {asset: each}` gives one agent for each asset."""
+    stack: Literal["learner", "policy"] = "learner"
+    """RLlib's RLModule and Learner, or its Policy and RolloutWorker."""
+    grid: Grid = {}
+    """Lists of values to cross, such as `lr: [0.001, 0.01]`."""
+    variants: dict[Name, Overrides] = {}
+    """Named sets of changes. Each is crossed with `grid`, and may have a `grid` of its own."""
+    choose: Name | None = None
+    """Score the setting with this name, rather than the best on validation."""
+    shuffles: int = Field(0, ge=0, le=1000)
+    """Also train each setting on this many shuffles of the last tested fold's returns."""
+    test_curves: bool = False
+    """Score every iteration on the test period. Only for a run that chooses nothing."""
+    num_env_runners: int = Field(0, ge=0)
+    """Remote rollout workers for each trial."""
+    placement_strategy: Literal["PACK", "SPREAD", "STRICT_SPREAD"] = "PACK"
+    """Whether Ray puts a trial and its rollout workers together or on different nodes."""
+    seeds_per_trial: PositiveInt | None = None
+    """The most seeds in one batch. Unset: 10 on a CPU, 512 on a GPU. It changes no result."""
+    checkpoint_s: float = Field(30.0, ge=0)
+    """Seconds between a trial's checkpoints."""
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        because = "the Policy stack" if self.stack == "policy" else None
+        self.refuse_unsupported(self.market.reward, stepwise_because=because)
+        if self.updates is None:
+            raise ValueError("'updates' must be a number.")
+        if because and self.device != "cpu":
+            raise ValueError("device 'cuda' needs the batched market, not stack 'policy'.")
+        if self.method in BUILT_IN and (because or self.num_env_runners):
+            raise ValueError(f"method '{self.method}' takes neither 'stack' nor 'num_env_runners'.")
+        steered = self.search.asha or (self.search.space and self.search.algorithm == "optuna")
+        if not self.split.validation and (steered or self.patience):
+            raise ValueError("Optuna, ASHA and 'patience' need split.validation above 0.")
+        if self.test_curves and self.split.validation:
+            raise ValueError("'test_curves' needs split.validation: 0, so that nothing is chosen.")
+        return self
+
+    @property
+    def batch_of_seeds(self) -> int:
+        if self.method in BUILT_IN or self.stack == "policy":
+            return 1
+        return self.seeds_per_trial or (512 if self.device == "cuda" else 10)
