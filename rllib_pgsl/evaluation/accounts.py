@@ -36,9 +36,9 @@ class Account:
         return {"long": float(np.mean(held > 0)), "short": float(np.mean(held < 0))}
 
 
-def fold_by_date(evidence: Evidence) -> pd.Series:
-    """Where assets change folds on different dates, a date belongs to the earlier fold."""
-    return pd.Series(evidence.fold).groupby(evidence.ledger.dates).min()
+def fold_by_date(evidence: Evidence) -> np.ndarray:
+    """[calendar] Where assets change folds on different dates, a date belongs to the earlier fold."""
+    return pd.Series(evidence.fold).groupby(evidence.ledger.dates).min().to_numpy()
 
 
 def strategies_table(ledger: Ledger, accounts: dict[str, Account]) -> pd.DataFrame:

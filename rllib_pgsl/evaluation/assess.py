@@ -17,7 +17,7 @@ from rllib_pgsl.evaluation.accounts import (
 from rllib_pgsl.evaluation.chance import RandomTrading, trade_at_random
 from rllib_pgsl.evaluation.diagnoses import Findings, diagnoses, reason
 from rllib_pgsl.evaluation.evidence import Evidence
-from rllib_pgsl.evaluation.ranking import ranking, spa_p_value
+from rllib_pgsl.evaluation.ranking import ranking, spa_p_value, tested_settings
 from rllib_pgsl.evaluation.sensitivity import break_even_fee_bps, fee_bps, sensitivity
 from rllib_pgsl.evaluation.significance import ROUNDING, Comparison, compare_sharpe
 from rllib_pgsl.market.ledger import sharpe
@@ -57,7 +57,7 @@ def _tables(evidence: Evidence, accounts: dict[str, Account]) -> dict[str, pd.Da
     return {
         "portfolio": pd.DataFrame({"date": ledger.calendar, **portfolios}),
         "strategies": strategies_table(ledger, accounts),
-        "folds": folds_table(ledger, fold.to_numpy(), agent, hold),
+        "folds": folds_table(ledger, fold, agent, hold),
         "assets": assets_table(evidence, agent, hold),
         "sensitivity": sensitivity(ledger, evidence.decisions["agent"], evidence.decisions["hold"]),
         "ranking": ranking(evidence, fold),
@@ -118,7 +118,7 @@ def _verdict(found: Findings) -> dict[str, Any]:
 
 
 def _sweep_figures(evidence: Evidence, hold: Account) -> dict[str, Any]:
-    valid, tested = evidence.valid_returns, evidence.test_returns.dropna(axis="columns")
+    valid, tested = evidence.valid_returns, tested_settings(evidence)
     chosen = evidence.chosen_valid_returns
     return {
         "trials": int(evidence.trials),

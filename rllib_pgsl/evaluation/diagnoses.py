@@ -108,15 +108,15 @@ def _rivals(found: Findings) -> Iterator[str]:
         return
     if found.share_of_random_below < CONFIDENCE:
         yield (
-            f"Its timing may be luck: it did better than {found.share_of_random_below:.0%} "
-            "of random traders with the same turnover."
+            "Its timing is not clearly better than chance: it beat "
+            f"{found.share_of_random_below:.0%} of random traders with the same turnover."
         )
     best = max(found.baseline_sharpes, key=found.baseline_sharpes.__getitem__)
     if (
         best not in ("hold", "random")
         and found.baseline_sharpes[best] > found.comparison.agent_sharpe
     ):
-        yield f"A simple rule did better: {best} has Sharpe {found.baseline_sharpes[best]:z.2f}."
+        yield f"The {best} baseline did better, with Sharpe {found.baseline_sharpes[best]:z.2f}."
 
 
 def _power(found: Findings) -> Iterator[str]:

@@ -54,14 +54,19 @@ def tie_p_values(strategies: np.ndarray) -> np.ndarray:
     return (_bonferroni if many else _confidence_set)(scores[distinct])[copy_of]
 
 
-def ranking(evidence: Evidence, fold_by_date: pd.Series) -> pd.DataFrame:
-    """Settings, then methods, each best first by test Sharpe."""
-    settings = evidence.test_returns.dropna(axis="columns")
+def tested_settings(evidence: Evidence) -> pd.DataFrame:
+    """The test returns of the settings that never diverged, on the ledger's dates."""
+    complete = evidence.test_returns.dropna(axis="columns")
+    return complete.reindex(evidence.ledger.calendar, fill_value=0.0)
+
+
+def ranking(evidence: Evidence, fold: np.ndarray) -> pd.DataFrame:
+    """Settings, then methods, each best first by test Sharpe. `fold` is [calendar]."""
+    settings = tested_settings(evidence)
     if settings.empty:
         return pd.DataFrame(columns=COLUMNS)
     per_year = evidence.ledger.dates_per_year
     members = pd.Series(evidence.methods, dtype=str)[settings.columns]
-    fold = fold_by_date.reindex(settings.index).to_numpy()
     methods = pd.DataFrame(
         {
             method: method_returns(settings[names.index], evidence.valid_returns, fold)

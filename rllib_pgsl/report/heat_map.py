@@ -83,7 +83,7 @@ def _dots(settings: pd.DataFrame) -> Chart:
         },
         "hovertemplate": "%{text}: %{marker.color:.2f}<extra></extra>",
     }
-    x = plots.axis("Learning rate", type="log", dtick=1, exponentformat="power")
+    x = plots.log_axis(trace["x"], "Learning rate")
     return Chart(TITLE, [trace], plots.layout(x, plots.axis("Epsilon"), hovermode="closest"), 340)
 
 

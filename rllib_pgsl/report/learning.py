@@ -13,7 +13,7 @@ from rllib_pgsl.report.run import Run
 MOST_PANELS = 6
 MOST_CURVE_POINTS = 300
 PERIODS = {"train": Key("Training", plots.ORANGE), "valid": Key("Validation", plots.BLUE)}
-BANDS = "Lines are means over seeds, and bands run from the lowest seed to the highest."
+MOST_BANDS = 4  # More would hide the lines.
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Panel:
     hold_sharpe: float | None
 
 
-def curve(rows: pd.DataFrame, period: str, key: Key, against: str = "update") -> list[Spec]:
+def _curve(rows: pd.DataFrame, period: str, key: Key, against: str = "update") -> list[Spec]:
     """One setting's seed band and mean. Several shuffles of it are averaged."""
     columns = [against, *(f"{period}_{part}" for part in ("low", "high", "mean"))]
     means = rows[columns].astype(float).groupby(rows["update"].to_numpy()).mean()
@@ -33,6 +33,20 @@ def curve(rows: pd.DataFrame, period: str, key: Key, against: str = "update") ->
         plots.band(x, low, high, key, MOST_CURVE_POINTS),
         plots.line(x, mean, key, most=MOST_CURVE_POINTS),
     ]
+
+
+def overlay(
+    rows: pd.DataFrame, period: str, keys: dict[str, Key], against: str = "update"
+) -> list[Spec]:
+    """A line for each setting, over their bands if they are few."""
+    curves = [_curve(rows[rows["setting"] == name], period, keys[name], against) for name in keys]
+    bands = [band for band, _ in curves if len(curves) <= MOST_BANDS]
+    return bands + [line for _, line in curves]
+
+
+def explain_lines(count: int) -> str:
+    bands = ", and bands run from the lowest seed to the highest" if count <= MOST_BANDS else ""
+    return f"Lines are means over seeds{bands}."
 
 
 def side_by_side(panels: list[Panel], legend: list[Key], caption: str, height: int) -> Figure:
@@ -86,7 +100,9 @@ def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
     real = curves[curves["shuffle"] == 0]
     periods = {name: key for name, key in PERIODS.items() if real[f"{name}_mean"].count()}
     panels = [_fold_panel(real, fold, periods) for fold in run.tested[-MOST_PANELS:]]
-    caption = BANDS
+    caption = explain_lines(len(periods))
+    if len(run.tested[-1]["chosen"]) > 1:
+        caption += " Each asset has its own agent, and these are the first asset's."
     if len(run.tested) > MOST_PANELS:
         caption += f" The last {MOST_PANELS} of {len(run.tested)} folds; curves.csv has them all."
     lead = "The Sharpe ratio of the setting that each fold used, as it trained."
@@ -100,7 +116,7 @@ def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
 def _fold_panel(curves: pd.DataFrame, fold: dict[str, Any], periods: dict[str, Key]) -> Panel:
     setting = fold["chosen"][0]
     rows = curves[(curves["fold"] == fold["fold"]) & (curves["setting"] == setting)]
-    traces = [trace for period, key in periods.items() for trace in curve(rows, period, key)]
+    traces = [trace for period, key in periods.items() for trace in _curve(rows, period, key)]
     hold = fold["hold_valid_sharpe"] if fold["valid_decisions"] else None
     return Panel(f"Fold {fold['fold']}: {setting}", traces, axis("Update"), hold)
 
@@ -119,24 +135,19 @@ def _papers_figure(run: Run, curves: pd.DataFrame) -> Section:
         ("Trained on shuffled returns", shuffled, "train"),
     ]
     panels = [
-        Panel(title, _each(rows, period, keys), axis("Update"), fold[f"hold_{period}_sharpe"])
+        Panel(title, overlay(rows, period, keys), axis("Update"), fold[f"hold_{period}_sharpe"])
         for title, rows, period in views
         if not rows.empty
     ]
-    caption = BANDS + f" The first {len(keys)} of {len(names):,} settings." * (
-        len(names) > len(keys)
-    )
+    caption = explain_lines(len(keys))
+    if len(names) > len(keys):
+        caption += f" The first {len(keys)} of {len(names):,} settings."
     return Section(
         "Learning curves",
         "The Sharpe ratio of each setting as it trained, all on one scale. Skill would show on "
-        "unseen data too, and would not show on shuffled returns.",
+        "unseen data. What also shows on shuffled returns is memorised.",
         [side_by_side(panels, [*keys.values(), plots.HOLD], caption, 320)],
     )
-
-
-def _each(rows: pd.DataFrame, period: str, keys: dict[str, Key]) -> list[Spec]:
-    curves = [curve(rows[rows["setting"] == name], period, key) for name, key in keys.items()]
-    return [trace for layer in zip(*curves, strict=True) for trace in layer]  # Bands go beneath.
 
 
 def _hold(panel: Panel) -> list[Spec]:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rllib_pgsl.report import parts, plots
-from rllib_pgsl.report.learning import BANDS, Panel, curve, side_by_side
+from rllib_pgsl.report.learning import Panel, explain_lines, overlay, side_by_side
 from rllib_pgsl.report.parts import Columns, Figure, Key, Section
 from rllib_pgsl.report.run import Run
 from rllib_pgsl.report.sweep import TIES
@@ -45,27 +45,24 @@ def _race(run: Run, best: pd.DataFrame) -> Figure:
     curves = curves[(curves["fold"] == fold["fold"]) & (curves["shuffle"] == 0)]
     leaders = zip(best["setting"], best["method"], plots.PALETTE, strict=False)
     keys = {setting: Key(method, colour) for setting, method, colour in leaders}
+    curves = curves[curves["setting"].isin(list(keys))]
     scales = {
         "env_steps": ("steps", plots.axis("Environment steps")),
         "seconds": (
             "time",
-            plots.axis("Seconds (log scale)", type="log", minorloglabels="complete"),
+            plots.log_axis(curves["seconds"], "Seconds (log scale)"),
         ),
     }
     panels = [
         Panel(
             f"Validation Sharpe against {name}",
-            [
-                trace
-                for setting, key in keys.items()
-                for trace in curve(curves[curves["setting"] == setting], "valid", key, against)
-            ],
+            overlay(curves, "valid", keys, against),
             x,
             fold["hold_valid_sharpe"],
         )
         for against, (name, x) in scales.items()
     ]
-    caption = f"{BANDS} Steps and seconds are for one agent."
+    caption = f"{explain_lines(len(keys))} Steps and seconds are for one agent."
     if len(best) > len(keys):
         caption += f" The best {len(keys)} of {len(best)} methods."
     return side_by_side(panels, [*keys.values(), plots.HOLD], caption, 300)

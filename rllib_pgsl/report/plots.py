@@ -81,6 +81,15 @@ def axis(title: str = "", **options: Any) -> Spec:
     }
 
 
+def log_axis(shown: Any, title: str = "", **options: Any) -> Spec:
+    """Plain numbers as ticks. Left alone, plotly crowds nine into each decade."""
+    positive = np.asarray(shown, dtype=float)
+    positive = positive[positive > 0]
+    decades = np.ptp(np.log10(positive)) if positive.size else 0
+    steps = {"dtick": "D2"} if 0.7 < decades < 3 else {"dtick": 1} if 3 <= decades < 7 else {}
+    return axis(title, type="log", tickformat="~g", **steps, **options)
+
+
 def named_axis(names: Iterable[object], title: str = "", **options: Any) -> Spec:
     """Names at 0, 1, 2 and so on. As categories, two that are shortened alike would merge."""
     ticks = [label(_shorten(str(name))) for name in names]

@@ -10,8 +10,8 @@ TIES = "Tied means that the test cannot tell it from the best, with 95% confiden
 LUCK = {
     "deflated_sharpe": (
         "Deflated Sharpe ratio",
-        "Confidence that the chosen settings' validation Sharpe is more than the best that luck "
-        "would give. Convincing above 0.95.",
+        "Confidence that the validation Sharpe is above zero, allowing for the settings tried. "
+        "A rising market and early stopping both flatter it.",
     ),
     "overfitting_probability": (
         "Probability of overfitting",
@@ -20,7 +20,8 @@ LUCK = {
     ),
     "spa_p_value": (
         "SPA p-value",
-        "For the claim that no setting beats buy-and-hold on the test data. Below 0.05, one does.",
+        "Below 0.05 is evidence that some setting beat buy-and-hold on the test data, though "
+        "perhaps not the one that was used.",
     ),
 }
 
@@ -31,7 +32,7 @@ def settings(run: Run) -> Section:
         "setting": ("Setting", parts.text),
         "train": ("Training", parts.number),
         "valid_sharpe": ("Validation", parts.number),
-        "seed_test": ("Test, one seed", parts.number),
+        "seed_test": ("Test, by seed", parts.number),
         "test_sharpe": ("Test, ensemble", parts.number),
         "tied_with_best": ("Tied with best", parts.yes_or_no),
         "chosen": ("Used", lambda times: f"{times} of {folds}" if folds > 1 else "yes" * times),

@@ -43,7 +43,7 @@ def test_an_unskilled_agent_is_told_what_the_test_could_have_seen(make_evidence)
     result = assess(make_evidence(RETURNS, np.sign(BLUR)))
     assert result.summary["verdict"] == "unclear"
     assert said(result, f"below {result.summary['detectable_difference']:.2f}")
-    assert said(result, "may be luck")
+    assert said(result, "not clearly better than chance")
     for name in ("deflated_sharpe", "overfitting_probability", "spa_p_value"):
         assert result.summary[name] is None
 

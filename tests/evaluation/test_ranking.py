@@ -10,9 +10,9 @@ def normal(seed, strategies, dates=1_000):
 
 
 def test_spa_is_not_fooled_by_the_best_of_twenty_but_finds_a_real_edge():
-    markets = [normal(seed, 21) for seed in range(12)]
-    # With no edge anywhere, p-values are uniform.
-    assert 0.3 < np.mean([spa_p_value(market[1:], market[0]) for market in markets]) < 0.7
+    markets = [normal(seed, 21) for seed in range(20)]
+    # One false alarm is expected. Testing only each market's best setting would give about seven.
+    assert sum(spa_p_value(market[1:], market[0]) < 0.05 for market in markets) <= 3
     hold, strategies = markets[0][0], markets[0][1:]
     strategies[7] += 0.003
     assert spa_p_value(strategies, hold) < 0.01
