@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rllib_pgsl import InputError
+from rllib_pgsl.market.features import compute_features
+from rllib_pgsl.market.rows import make_rows
+from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from tests.markets import asset, walk
+
+EVERYTHING = FeatureSettings(returns=3, momentum=(5, 20), volatility=(10,), macd=True, rsi=(14,))
+
+
+def test_each_feature_has_its_known_value():
+    settings = FeatureSettings(returns=2, momentum=(2,), volatility=(2,), rsi=(2,))
+    last = compute_features(asset([100, 110, 99]).bars, settings).iloc[-1].to_dict()
+    # Wilder's averages, with weight 1/2: gains (10, 0) give 5, and moves (10, 11) give 10.5.
+    expected = {"return_1": 0.1, "return_0": -0.1, "momentum_2": np.log(0.99)}
+    assert last == pytest.approx(expected | {"volatility_2": 0.02**0.5, "rsi_2": 500 / 10.5})
+
+
+def test_macd_of_a_straight_line_is_seven_bars_of_slope():
+    # An average of span n trails a line by (n - 1) / 2 bars: 12.5 - 5.5.
+    last = compute_features(asset(100 + np.arange(500)).bars, FeatureSettings(macd=True)).iloc[-1]
+    assert (last["macd"], last["macd_gap"]) == pytest.approx((7 / 599, 0), abs=1e-7)
+
+
+@given(st.integers(0, 1000), st.integers(45, 90), st.integers(0, 2))
+def test_changing_prices_after_a_day_changes_nothing_up_to_it(seed, day, lag):
+    prices = walk(100, seed)
+    other = np.concatenate([prices[: day + 1], walk(99 - day, seed + 1)])
+    ours, theirs = (
+        make_rows([asset(p)], EVERYTHING, MarketSettings(lag=lag)) for p in (prices, other)
+    )
+    date = asset(prices).bars.index[day].to_datetime64()
+    seen = ours.decided <= date
+    assert np.array_equal(ours.features[seen], theirs.features[seen])
+    assert np.array_equal(ours.settled(None, date).returns, theirs.settled(None, date).returns)
+    assert not np.array_equal(ours.features, theirs.features)
+
+
+def test_a_gap_in_a_column_is_filled_from_the_past_only():
+    bars = asset([1, 2, 3, 4]).bars.assign(signal=[np.nan, 5, np.nan, 7])
+    column = compute_features(bars, FeatureSettings(returns=0, columns=["signal"])).iloc[:, 0]
+    assert column.tolist() == pytest.approx([np.nan, 5, 5, 7], nan_ok=True)
+
+
+def with_function(function):
+    stock = asset(walk(700))
+    stock = replace(stock, bars=stock.bars.assign(volume=walk(700, 1)))
+    stock.bars.iloc[123, 1] = np.nan
+    return make_rows([stock], FeatureSettings(function=function), MarketSettings(), check=True)
+
+
+LEAKS = {
+    "tomorrow": lambda bars: bars["price"].pct_change().shift(-1),
+    "centred": lambda bars: bars["price"].rolling(5, center=True).mean(),
+    "z_score": lambda bars: (bars["price"] - bars["price"].mean()) / bars["price"].std(),
+    "rank": lambda bars: bars["price"].rank(),
+    "back_filled": lambda bars: bars["volume"].bfill(),
+    "weeks_close": lambda bars: bars["price"].groupby(bars.index.to_period("W")).transform("last"),
+}
+
+
+@pytest.mark.parametrize("name", LEAKS)
+def test_a_feature_that_looks_ahead_is_refused_by_name(name):
+    with pytest.raises(InputError, match=f"feature 'function:{name}' looks ahead"):
+        with_function(lambda bars: LEAKS[name](bars).to_frame(name))
+
+
+def test_an_honest_function_is_accepted():
+    def drawdown(bars):
+        return bars["price"] / bars["price"].cummax() - 1
+
+    assert with_function(drawdown).feature_names[-1].endswith("drawdown")
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [(lambda bars: bars["nope"], "KeyError"), (lambda bars: [1, 2], "Series or DataFrame")],
+)
+def test_a_broken_function_gets_one_line(function, message):
+    with pytest.raises(InputError, match=message):
+        with_function(function)
