@@ -37,7 +37,7 @@ class Account:
 
 
 def fold_by_date(evidence: Evidence) -> np.ndarray:
-    """[calendar] Where assets change folds on different dates, a date belongs to the earlier fold."""
+    """[calendar] A date on which assets are in different folds belongs to the earlier fold."""
     return pd.Series(evidence.fold).groupby(evidence.ledger.dates).min().to_numpy()
 
 

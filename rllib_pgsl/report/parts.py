@@ -67,10 +67,11 @@ Columns = dict[str, tuple[str, Callable[[Any], str]]]
 
 def tabulate(frame: pd.DataFrame, columns: Columns, source: str, caption: str = "") -> Table:
     """The first rows of a frame, without the columns that it lacks or leaves empty."""
-    shown = {name: how for name, how in columns.items() if name in frame and frame[name].count()}
+    first = frame.head(MOST_ROWS)
+    shown = {name: how for name, how in columns.items() if name in first and first[name].count()}
     rows = [
         [write(record[name]) for name, (_, write) in shown.items()]
-        for record in frame.head(MOST_ROWS).to_dict("records")
+        for record in first.to_dict("records")
     ]
     if len(frame) > MOST_ROWS:
         caption += f" The first {MOST_ROWS} of {len(frame):,} rows; {source}.csv has them all."

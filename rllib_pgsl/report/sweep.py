@@ -46,7 +46,7 @@ def settings(run: Run) -> Section:
     else:
         del columns["tied_with_best"], columns["chosen"]
     facts = [
-        Fact(label, parts.number(run.summary[name]), meaning)
+        Fact(label, parts.number(run.summary[name], ".3f"), meaning)
         for name, (label, meaning) in LUCK.items()
         if run.summary[name] is not None
     ]

@@ -22,6 +22,7 @@ PROBE = """
     const root = frame.document.documentElement;
     return {
       overflow: root.scrollWidth - root.clientWidth,
+      spilt: all("td, th").filter(cell => cell.scrollWidth > cell.clientWidth + 1).length,
       undrawn: all(".plot").filter(plot => !plot.querySelector(".trace, .hm")).length,
       scripts: all("script:not([type])").length,
       links: all("a, [src]").length,
@@ -57,7 +58,8 @@ def views(tmp_path_factory, write_run):
 
 
 def test_every_chart_is_drawn_and_nothing_scrolls_sideways(views):
-    assert [(view["undrawn"], view["overflow"]) for view in views] == [(0, 0)] * len(WIDTHS)
+    faults = [(view["undrawn"], view["overflow"], view["spilt"]) for view in views]
+    assert faults == [(0, 0, 0)] * len(WIDTHS)
 
 
 def test_names_stay_text_in_tables_and_in_charts(views):
