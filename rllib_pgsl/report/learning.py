@@ -101,7 +101,7 @@ def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
     periods = {name: key for name, key in PERIODS.items() if real[f"{name}_mean"].count()}
     panels = [_fold_panel(real, fold, periods) for fold in run.tested[-MOST_PANELS:]]
     caption = explain_lines(len(periods))
-    if len(run.tested[-1]["chosen"]) > 1:
+    if run.per_asset:
         caption += " Each asset has its own agent, and these are the first asset's."
     if len(run.tested) > MOST_PANELS:
         caption += f" The last {MOST_PANELS} of {len(run.tested)} folds; curves.csv has them all."
@@ -109,6 +109,7 @@ def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
     legend = list(periods.values())
     if run.validated:
         lead += " Training that climbs while validation does not is memorising."
+    if any(panel.hold_sharpe is not None for panel in panels):
         legend.append(Key("Buy-and-hold on validation", plots.HOLD.colour, plots.HOLD.dash))
     return Section("Learning curves", lead, [side_by_side(panels, legend, caption, 220)])
 
@@ -117,7 +118,8 @@ def _fold_panel(curves: pd.DataFrame, fold: dict[str, Any], periods: dict[str, K
     setting = fold["chosen"][0]
     rows = curves[(curves["fold"] == fold["fold"]) & (curves["setting"] == setting)]
     traces = [trace for period, key in periods.items() for trace in _curve(rows, period, key)]
-    hold = fold["hold_valid_sharpe"] if fold["valid_decisions"] else None
+    # Holding's figure is the portfolio's, which is no yardstick for one asset's agent.
+    hold = fold["hold_valid_sharpe"] if len(fold["chosen"]) == 1 else None
     return Panel(f"Fold {fold['fold']}: {setting}", traces, axis("Update"), hold)
 
 

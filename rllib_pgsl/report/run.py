@@ -29,5 +29,10 @@ class Run:
         return table[table["fold"].isin([period["fold"] for period in self.tested])]
 
     @property
+    def per_asset(self) -> bool:
+        """Whether each asset has an agent of its own."""
+        return len(self.tested[-1]["chosen"]) > 1
+
+    @property
     def validated(self) -> bool:
         return any(period["valid_decisions"] for period in self.tested)

@@ -40,10 +40,11 @@ def settings(run: Run) -> Section:
     }
     caption = "Sharpe ratios, with ± the deviation between seeds."
     if folds > 1:
-        caption += " The ensemble's test figure is for all folds end to end; others are fold means."
-    if len(table) > 1:
+        stitched = ", except the ensemble's test, which is end to end" * (not run.per_asset)
+        caption += f" They are means over folds{stitched}."
+    if table["tied_with_best"].count() > 1:
         caption += f" {TIES}"
-    else:
+    if len(table) == 1:
         del columns["tied_with_best"], columns["chosen"]
     facts = [
         Fact(label, parts.number(run.summary[name], ".3f"), meaning)
@@ -68,10 +69,12 @@ def _by_setting(run: Run) -> pd.DataFrame:
             "seed_test": _with_spread(means["seed_test_sharpe"], means["seed_test_sharpe_sd"]),
             "chosen": groups["chosen"].sum(),
         }
-    ).join([ranked[["test_sharpe", "tied_with_best"]], _trouble(run)])
-    table = table.loc[means.index].rename_axis("setting")
-    if len(run.tested) == 1:  # Also covers agents for one asset, which are not ranked.
-        table["test_sharpe"] = means["test_sharpe"]
+    ).assign(
+        # Agents for one asset are ranked only as a portfolio, under another name.
+        test_sharpe=means["test_sharpe"] if run.per_asset else ranked["test_sharpe"],
+        tied_with_best=ranked["tied_with_best"],
+        trouble=_trouble(run),
+    )
     if run.validated:
         table = table.sort_values(["chosen", "valid_sharpe"], ascending=False, kind="stable")
     return table.fillna({"train": "diverged"})
@@ -90,4 +93,4 @@ def _trouble(run: Run) -> pd.Series:
     words: dict[str, list[str]] = {}
     for (setting, status), count in stopped.items():
         words.setdefault(setting, []).append(f"{count} of {agents[setting]} {status}")
-    return pd.Series({name: ", ".join(said) for name, said in words.items()}, name="trouble")
+    return pd.Series({name: ", ".join(said) for name, said in words.items()}, dtype=object)
