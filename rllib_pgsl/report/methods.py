@@ -27,6 +27,8 @@ def algorithms(run: Run) -> Section | None:
     lead = "Each method at its best setting on validation, scored by the same ledger."
     if len(run.tested) > 1:
         lead += " Curves and settings are the last fold's; test figures cover all folds."
+    if run.per_asset:
+        lead += " Curves and settings are of each method's best agent, on its one asset."
     table = parts.tabulate(_standings(run, best), COLUMNS, "ranking", TIES)
     return Section("Algorithms", lead, [_race(run, best.dropna(subset="valid_sharpe"))], [table])
 
@@ -46,21 +48,19 @@ def _race(run: Run, best: pd.DataFrame) -> Figure:
     leaders = zip(best["setting"], best["method"], plots.PALETTE, strict=False)
     keys = {setting: Key(method, colour) for setting, method, colour in leaders}
     curves = curves[curves["setting"].isin(list(keys))]
+    timed = curves[curves["seconds"] > 0]
     scales = {
-        "env_steps": ("steps", plots.axis("Environment steps")),
-        "seconds": (
-            "time",
-            plots.log_axis(curves["seconds"], "Seconds (log scale)"),
-        ),
+        "env_steps": ("steps", curves, plots.axis("Environment steps")),
+        "seconds": ("time", timed, plots.log_axis(timed["seconds"], "Seconds (log scale)")),
     }
     panels = [
         Panel(
             f"Validation Sharpe against {name}",
-            overlay(curves, "valid", keys, against),
+            overlay(rows, "valid", keys, against),
             x,
             fold["hold_valid_sharpe"],
         )
-        for against, (name, x) in scales.items()
+        for against, (name, rows, x) in scales.items()
     ]
     caption = f"{explain_lines(len(keys))} Steps and seconds are for one agent."
     if len(best) > len(keys):

@@ -85,9 +85,12 @@ def log_axis(shown: Any, title: str = "", **options: Any) -> Spec:
     """Plain numbers as ticks. Left alone, plotly crowds nine into each decade."""
     positive = np.asarray(shown, dtype=float)
     positive = positive[positive > 0]
-    decades = np.ptp(np.log10(positive)) if positive.size else 0
-    steps = {"dtick": "D2"} if 0.7 < decades < 3 else {"dtick": 1} if 3 <= decades < 7 else {}
-    return axis(title, type="log", tickformat="~g", **steps, **options)
+    low, high = np.log10([positive.min(), positive.max()]) if positive.size else (0, 0)
+    if 0.4 < high - low < 7:
+        leading = (1, 1.5, 2, 3, 5, 7) if high - low < 1 else (1, 2, 5) if high - low < 3 else (1,)
+        decades = 10.0 ** np.arange(np.floor(low), high + 1)
+        options["tickvals"] = values(np.outer(decades, leading).ravel())
+    return axis(title, type="log", tickformat="~g", **options)
 
 
 def named_axis(names: Iterable[object], title: str = "", **options: Any) -> Spec:
@@ -99,7 +102,7 @@ def named_axis(names: Iterable[object], title: str = "", **options: Any) -> Spec
 
 def layout(x: Spec, y: Spec, **options: Any) -> Spec:
     return {
-        "xaxis": {"showgrid": False, "zeroline": False, **x},
+        "xaxis": {"showgrid": False, "zeroline": False, "ticklabelstandoff": 6, **x},
         "yaxis": {"hoverformat": ".2f", "ticklabelstandoff": 4, **y},
         "margin": {"l": 52, "r": 12, "t": 6, "b": 26},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": GREY},

@@ -46,7 +46,20 @@ def test_a_sweep_of_methods_on_a_portfolio_has_every_comparison(page):
     assert {"Learning rate and epsilon", "Algorithms", "Positions", "Assets"} < {*headings(html)}
     race = charts(html)["Validation Sharpe against time"]
     assert race["layout"]["xaxis"]["type"] == "log"
+    assert min(x for trace in race["data"] for x in trace["x"]) > 0
     assert {trace["name"] for trace in race["data"] if "name" in trace} == {"a2c", "ppo"}
+
+
+def test_agents_for_one_asset_keep_their_figures_though_they_are_not_ranked(tmp_path, write_run):
+    summary, folder = write_run(tmp_path, assets=["A", "B"]), RunFolder(tmp_path)
+    for period in summary["periods"]:
+        period["chosen"].append("another asset's")
+    folder.write_table("ranking", folder.table("ranking").assign(name=["both assets", "reinforce"]))
+    mean = folder.table("settings").query("chosen and fold < 3")["test_sharpe"].mean()
+    html = render(tmp_path, summary).partition("</main>")[0]
+    assert re.search(f'"Test, ensemble"[^>]*>{mean:.2f}<', html)
+    assert ">3 of 3<" in html
+    assert "Buy-and-hold on validation" not in html
 
 
 def test_a_diverged_setting_is_never_a_number(page):
