@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from rllib_pgsl import ENV_NAME
-from rllib_pgsl.market.env import TradingEnv
-from rllib_pgsl.market.tables import Market, Periods
+from rllib_pgsl.market.env import Accounts, TradingEnv, TradingVectorEnv
+from rllib_pgsl.market.tables import Market
 
 # Both Rays are fastest with many environments to a forward pass. Shorter fragments than this
 # would cut off the rewards to go.
 _MOST_ENVS, _SHORTEST_FRAGMENT = 64, 25
+_ENV_NAME = "pgsl-staggered"
 
 
 def layout(batch: int) -> tuple[int, int]:
@@ -30,12 +30,42 @@ def layout(batch: int) -> tuple[int, int]:
     return envs, batch // envs
 
 
+class Staggered(Accounts):
+    """Episodes that start a `share` of the way through their window, and go once round it.
+
+    If all environments started on the first day, a batch would hold a few days many times over,
+    where one of ours holds every day once.
+    """
+
+    def __init__(self, market: Market, shares: np.ndarray) -> None:
+        super().__init__(market, shares.shape, step_rewards=True)
+        self._shares = shares
+        self._first, self._stop = np.zeros_like(self.row), np.zeros_like(self.row)
+
+    def restart(self, where: Any, windows: Any) -> None:
+        super().restart(where, windows)
+        first, length = self.row[where], self.market.episodes[1][windows]
+        skipped = np.round(self._shares[where] * length).astype(int) % length
+        self._first[where], self._stop[where] = first, first + length
+        self.row[where] = first + skipped
+        self.last_row[where] = first + (skipped - 1) % length
+
+    def step(self, actions: Any) -> tuple[Any, Any, dict[str, Any]]:
+        outcome = super().step(actions)
+        np.copyto(self.row, self._first, where=self.row == self._stop)
+        return outcome
+
+
 class Stock:
-    """`options` are our `Training` settings, with the `seed` and the steps in a `batch`."""
+    """`options` are our `Training` settings, with the `seed` and the steps in a `batch`.
+
+    They may also fix the count of `envs`.
+    """
 
     def __init__(self, market: Market, options: Mapping[str, Any]) -> None:
         self.current = options["method"] == "rllib-ppo"
-        envs, fragment = layout(options["batch"])
+        envs = options.get("envs") or layout(options["batch"])[0]
+        fragment = options["batch"] // envs
         config = (_ppo if self.current else _legacy)(market, options, envs, fragment)
         config.training(lr=options["lr"], gamma=options["gamma"], train_batch_size=envs * fragment)
         config.reporting(min_time_s_per_iteration=0, min_sample_timesteps_per_iteration=0)
@@ -92,14 +122,31 @@ def _critic(options: Mapping[str, Any]) -> dict[str, Any]:
     return shared | {"lambda_": options["gae_lambda"]}
 
 
+def _vector_env(config: Mapping[str, Any]) -> TradingVectorEnv:
+    market, envs = config["market"], config["num_envs"]
+    env = TradingVectorEnv(market, envs)
+    env.accounts = Staggered(market, np.arange(envs) / envs)
+    return env
+
+
+def plain_ppo() -> Any:
+    """RLlib's PPO, set to work as our `ppo` does: clipping alone, on the whole batch at once."""
+    from ray.rllib.algorithms.ppo import PPO, PPOConfig
+
+    def no_folder(algorithm: Any) -> None:
+        algorithm._logdir = os.curdir  # Nothing is logged, yet RLlib would make one in ~.
+
+    return PPOConfig(type("PPO", (PPO,), {"_setup_logdir": no_folder})).training(
+        minibatch_size=None, shuffle_batch_per_epoch=False, use_kl_loss=False, vf_clip_param=np.inf
+    )
+
+
 def _ppo(market: Market, options: Mapping[str, Any], envs: int, fragment: int) -> Any:
-    from ray.rllib.algorithms.ppo import PPOConfig
+    from ray.tune import register_env
 
-    from rllib_pgsl.rllib import registration
-
-    registration.register()
-    env_config = {"periods": Periods(market, market, None), "step_rewards": True}
-    config = PPOConfig().environment(ENV_NAME, env_config=env_config)
+    register_env(_ENV_NAME, _vector_env)
+    config = plain_ppo()
+    config.environment(_ENV_NAME, env_config={"market": market}, disable_env_checking=True)
     config.rl_module(model_config=_model(options))
     config.env_runners(
         num_env_runners=0,
@@ -108,10 +155,7 @@ def _ppo(market: Market, options: Mapping[str, Any], envs: int, fragment: int) -
         gym_env_vectorize_mode="vector_entry_point",
     )
     return config.training(
-        num_epochs=options["ppo_epochs"],
-        minibatch_size=None,
-        clip_param=options["clip_param"],
-        **_critic(options),
+        num_epochs=options["ppo_epochs"], clip_param=options["clip_param"], **_critic(options)
     )
 
 
@@ -120,11 +164,16 @@ def _legacy(market: Market, options: Mapping[str, Any], envs: int, fragment: int
     from ray.rllib.algorithms.pg import PGConfig
     from ray.tune import register_env
 
-    register_env("market", lambda _: TradingEnv(market, step_rewards=True))
+    def make(context: Any) -> TradingEnv:
+        env = TradingEnv(market)
+        env.accounts = Staggered(market, np.array(context.vector_index / envs))
+        return env
+
+    register_env(_ENV_NAME, make)
     config = PGConfig() if options["method"] == "rllib-pg" else A2CConfig()
     if options["method"] == "rllib-a2c":
         config.training(**_critic(options))
-    config.environment("market", disable_env_checking=True).framework("torch")
+    config.environment(_ENV_NAME, disable_env_checking=True).framework("torch")
     config.rollouts(
         num_rollout_workers=0,
         num_envs_per_worker=envs,
