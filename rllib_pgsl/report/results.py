@@ -140,7 +140,7 @@ def _growth(portfolio: pd.DataFrame, keys: dict[str, Key]) -> Chart:
         line(portfolio["date"], path, key, _width(name))
         for (name, key), path in zip(keys.items(), growth, strict=True)
     ]
-    y = plots.log_axis(growth, hoverformat=".3g")
+    y = plots.log_axis(growth, hoverformat=".3~g")
     return Chart("Growth of 1 (log scale)", traces[::-1], _by_date(y), height=340)
 
 
