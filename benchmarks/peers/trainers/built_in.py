@@ -1,0 +1,32 @@
+"""RLlib's own PG and A2C (Ray 2.7.2) and PPO (current), as the product builds them."""
+
+from rllib_pgsl.market.tables import Market
+from rllib_pgsl.rllib.built_in.stock import Stock
+
+_ONE_PLAIN_STEP = {
+    "ppo_epochs": 1,
+    "clip_param": 0.2,
+    "gae_lambda": 0.95,
+    "vf_share_layers": False,
+    "vf_loss_coeff": 0.5,
+    "entropy_coeff": 0.0,
+    "grad_clip": None,
+}
+
+
+class BuiltIn:
+    stock = None
+
+    def __init__(self, tables, **options):
+        self.market, self.options = Market.load(tables), _ONE_PLAIN_STEP | options
+
+    def start(self, seed, updates):
+        if self.stock:
+            self.stock.algorithm.stop()
+        self.stock, self.updates = Stock(self.market, self.options | {"seed": seed}), updates
+
+    def train(self):
+        return self.stock.train(self.updates)[0]
+
+    def weights(self):
+        return self.stock.weights()

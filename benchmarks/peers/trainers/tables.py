@@ -1,0 +1,23 @@
+"""What the peers with environments of their own kind share."""
+
+import numpy as np
+
+from rllib_pgsl.market.tables import Market
+
+
+def read(tables, envs):
+    """Features [rows, features], rewards [rows, actions], and each environment's first row.
+
+    Those rows are spread evenly, so that a batch covers the whole market, as one of ours does.
+    """
+    market = Market.load(tables)
+    first_rows = np.arange(envs) * len(market.features) // envs
+    return market.features, np.ascontiguousarray(market.payoffs[:, 0].T), first_rows
+
+
+def as_ours(layers):
+    """From each layer's weight [agents, out, in] and bias [agents, out]."""
+    named = {}
+    for index, (weight, bias) in enumerate(layers):
+        named |= {f"weight{index}": weight, f"bias{index}": bias[..., None]}
+    return named
