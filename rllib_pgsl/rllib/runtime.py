@@ -9,6 +9,7 @@ import logging
 import os
 import secrets
 import shutil
+import socket
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,7 +18,7 @@ from typing import Any
 
 import psutil
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, services
 from ray._raylet import AuthenticationTokenLoader
 
 from rllib_pgsl.errors import InputError
@@ -125,10 +126,19 @@ def _join(address: str, init_options: Mapping[str, Any]) -> None:
         )
     _undo.callback(ray.shutdown)
     try:
+        _knock(services.canonicalize_bootstrap_address(address) if address == "auto" else address)
         ray.init(address, **init_options)
-    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"--address {address}: cannot join a Ray cluster there. {cause}") from None
+
+
+def _knock(address: str) -> None:
+    """Ray would go on retrying an address where nothing listens."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdigit() and int(port) < 2**16):
+        raise ValueError("Give HOST:PORT or 'auto'.")
+    socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
 
 
 @contextmanager
