@@ -1,0 +1,124 @@
+"""The shipped cluster files, checked without starting anything."""
+
+import shutil
+import subprocess
+from importlib.metadata import version
+
+import pytest
+import yaml
+from ray.autoscaler._private.kuberay.autoscaling_config import (
+    _derive_autoscaling_config_from_ray_cr,
+)
+from ray.autoscaler._private.util import prepare_config, validate_config
+
+from rllib_pgsl.settings.config_file import SHIPPED, shipped_names
+
+FOLDER = SHIPPED / "cluster"
+launcher_files = pytest.mark.parametrize("name", ["ssh", "aws", "gcp"])
+
+
+def read(name):
+    return yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
+
+
+def commands(config):
+    return {key: each for key, each in config.items() if key.endswith("_commands")}
+
+
+@pytest.fixture
+def ray_job():
+    documents = yaml.safe_load_all((FOLDER / "kuberay.yaml").read_text())
+    return next(each["spec"] for each in documents if each["kind"] == "RayJob")
+
+
+@launcher_files
+def test_ray_accepts_the_file_and_adds_no_commands_of_its_own(name):
+    prepared = prepare_config(read(name))
+    validate_config(prepared)
+    assert commands(prepared).keys() == commands(read(name)).keys()
+
+
+@launcher_files
+def test_the_token_is_on_and_the_dashboard_is_private(name):
+    config = read(name)
+    assert config["auth_mode"] == "token"
+    assert "RAY_AUTH_MODE" not in str(commands(config))
+    assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+    assert "security_group" not in config["provider"]
+
+
+@launcher_files
+def test_every_node_installs_through_the_shipped_script(name):
+    config = read(name)
+    assert config["file_mounts"] == {"~/.rllib-pgsl/node": "cluster/node"}
+    assert config["setup_commands"][0] == "bash ~/.rllib-pgsl/node/install.sh"
+    assert "pip" not in str(commands(config))
+
+
+def test_own_hosts_get_the_autoscaler_that_starts_them():
+    assert "RAY_enable_autoscaler_v2=0 ray start" in read("ssh")["head_start_ray_commands"][-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "spot"), [("aws", "'MarketType': 'spot'"), ("gcp", "'provisioningModel': 'SPOT'")]
+)
+def test_workers_are_spot_and_scale_to_zero_but_the_head_is_not(name, spot):
+    kinds = read(name)["available_node_types"]
+    assert spot in str(kinds["spot"])
+    assert spot not in str(kinds["head"])
+    assert kinds["spot"]["min_workers"] == 0 < kinds["spot"]["max_workers"]
+
+
+def test_rays_autoscaler_accepts_the_kuberay_cluster(ray_job):
+    metadata = {"name": "pgsl", "namespace": "default"}
+    config = _derive_autoscaling_config_from_ray_cr(
+        {"metadata": metadata, "spec": ray_job["rayClusterSpec"]}
+    )
+    validate_config(config)
+    assert config["available_node_types"]["workers"]["resources"]["CPU"] == 8
+
+
+def test_the_kuberay_cluster_is_private_and_runs_a_shipped_config(ray_job):
+    cluster = ray_job["rayClusterSpec"]
+    assert cluster["authOptions"] == {"mode": "token"}
+    assert cluster["headGroupSpec"]["serviceType"] == "ClusterIP"
+    assert not cluster["headGroupSpec"]["enableIngress"]
+    assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
+    assert ray_job["shutdownAfterJobFinishes"]
+    assert ray_job["entrypoint"].split()[2] in shipped_names()
+
+
+@pytest.fixture
+def install(tmp_path):
+    """Runs install.sh among the given files, with a pip that only prints its arguments."""
+    node = shutil.copytree(FOLDER / "node", tmp_path / "node")
+    pip = tmp_path / "venv/bin/pip"
+    pip.parent.mkdir(parents=True)
+    pip.write_text('#!/bin/sh\necho "$@"\n')
+    pip.chmod(0o755)
+
+    def run(*files):
+        for name in files:
+            (node / name).touch()
+        return subprocess.run(["bash", node / "install.sh"], capture_output=True, text=True)
+
+    return run
+
+
+def test_the_package_comes_from_its_wheel_and_ray_from_the_constraints(install):
+    first = install("rllib_pgsl-1.whl", "constraints.txt").stdout.splitlines()[0]
+    assert first.endswith("--constraint constraints.txt ./rllib_pgsl-1.whl ray[default]")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["constraints.txt"],
+        ["rllib_pgsl-1.whl"],
+        ["constraints.txt", "rllib_pgsl-1.whl", "rllib_pgsl-2.whl"],
+    ],
+)
+def test_nothing_is_installed_without_one_wheel_and_the_constraints(install, files):
+    result = install(*files)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "needs one rllib_pgsl wheel and constraints.txt" in result.stderr
