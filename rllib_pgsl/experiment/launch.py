@@ -1,10 +1,13 @@
 """From a job to what Tune needs: a trainable, its config and its resources."""
 
+import math
+import os
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import ray
-from ray._private.state import state as cluster_state
+import yaml
 
 from rllib_pgsl import ENV_NAME
 from rllib_pgsl.errors import InputError
@@ -15,6 +18,9 @@ from rllib_pgsl.rllib.shipping import Shipped, portable
 from rllib_pgsl.rllib.trial import PGSLTrial
 from rllib_pgsl.settings.experiment import Settings
 from rllib_pgsl.settings.training import BUILT_IN, LEGACY, Training
+
+_MOST_WAITING = 200  # Tune's own figure for making an autoscaler grow.
+_UNKNOWN = dict.fromkeys(("CPU", "GPU", "nodes"), math.inf)
 
 
 def trainable_for(settings: Settings) -> type:
@@ -55,23 +61,58 @@ def trial_config(job: Job, periods: Shipped) -> dict[str, Any]:
 
 def check_resources(plan: Plan) -> None:
     """Tune would wait for ever for what the cluster can never give."""
-    have = Counter(ray.cluster_resources())
-    nodes = sum(node["Alive"] for node in ray.nodes())
-    # An autoscaling cluster says how far it may grow.
-    may_grow = Counter(cluster_state.get_max_resources_from_cluster_config() or {})
+    most = ceiling()
     for settings in {id(track.point): track.point.settings for track in plan.tracks}.values():
         processes = 1 + settings.num_env_runners
         needs = {"CPU": processes, "GPU": int(settings.device == "cuda")}
         for name, count in needs.items():
-            most = max(have[name], may_grow[name])
-            if count > most:
+            if count > most[name]:
                 advice = "Lower num_env_runners" if name == "CPU" else "Set device: cpu"
                 raise InputError(
-                    f"A trial needs {count} {name}, and Ray has {most:g}. {advice}, or add nodes."
+                    f"A trial needs {count} {name}, and Ray has {most[name]:g}. "
+                    f"{advice}, or add nodes."
                 )
-        apart = settings.placement_strategy == "STRICT_SPREAD"
-        if apart and processes > nodes and may_grow["CPU"] <= have["CPU"]:
+        if settings.placement_strategy == "STRICT_SPREAD" and processes > most["nodes"]:
             raise InputError(
-                f"STRICT_SPREAD needs {processes} nodes, and Ray has {nodes}. "
+                f"STRICT_SPREAD needs {processes} nodes, and Ray has {most['nodes']:g}. "
                 "Set placement_strategy: SPREAD, or add nodes."
             )
+
+
+def waiting_trials(plan: Plan) -> int:
+    """Enough to keep actors busy, and to make an autoscaler ask for all its nodes at once."""
+    # A trial that is waiting when a time budget ends still runs.
+    budgeted = any(track.study.settings.search.time_budget_s for track in plan.tracks)
+    growth = 0 if budgeted else min(ceiling()["CPU"], _MOST_WAITING)
+    return int(max(2, ray.cluster_resources().get("CPU", 0), growth))
+
+
+def ceiling() -> dict[str, float]:
+    """The most CPUs, GPUs and nodes that the cluster can have. Infinite where it cannot be told."""
+    if "RAY_USAGE_STATS_KUBERAY_IN_USE" in os.environ:  # The limits are in Kubernetes' keeping.
+        return _UNKNOWN
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    resources = Counter(ray.cluster_resources())
+    have = {"CPU": resources["CPU"], "GPU": resources["GPU"], "nodes": len(nodes)}
+    # Ray's autoscalers do not publish their limits, but `ray up` leaves its file on the head.
+    launched = Path.home() / "ray_bootstrap_config.yaml"
+    if nodes[0]["NodeManagerAddress"] == "127.0.0.1" or not launched.is_file():
+        return have
+    return _grown(have, yaml.safe_load(launched.read_text()) or {})
+
+
+def _grown(have: dict[str, float], launched: dict[str, Any]) -> dict[str, float]:
+    workers = launched.get("max_workers", 0)
+    most, kinds = dict(have), launched.get("available_node_types", {})
+    most["nodes"] = max(have["nodes"], 1 + workers)
+    if not all(kind["resources"] for kind in kinds.values()):  # A host's size shows when it joins.
+        return have if most == have else _UNKNOWN | {"nodes": most["nodes"]}
+    for name in ("CPU", "GPU") if kinds else ():
+        sizes = [
+            kind["resources"].get(name, 0)
+            for kind in kinds.values()
+            for _ in range(min(kind["max_workers"], workers))
+        ]
+        head = kinds[launched["head_node_type"]]["resources"].get(name, 0)
+        most[name] = max(have[name], head + sum(sorted(sizes, reverse=True)[:workers]))
+    return most

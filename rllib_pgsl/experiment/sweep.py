@@ -9,10 +9,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import ray
 from ray import tune
 
-from rllib_pgsl.experiment.launch import check_resources, trainable_for, trial_config
+from rllib_pgsl.experiment.launch import (
+    check_resources,
+    trainable_for,
+    trial_config,
+    waiting_trials,
+)
 from rllib_pgsl.experiment.plan import Job, Plan
 from rllib_pgsl.experiment.pruning import FoldPruner
 from rllib_pgsl.experiment.scores import with_test_curve
@@ -109,7 +113,7 @@ def sweep(plan: Plan, advance: Advance, callbacks: Sequence[Any] = ()) -> None:
     check_resources(plan)
     jobs = _Jobs(plan)
     prunes = any(track.study.settings.search.asha for track in plan.tracks)
-    with _quiet_tune(prunes) as scratch:
+    with _quiet_tune(prunes, waiting_trials(plan)) as scratch:
         tune.run(
             trainable_for(plan.tracks[0].point.settings),
             name="sweep",
@@ -128,15 +132,14 @@ def sweep(plan: Plan, advance: Advance, callbacks: Sequence[Any] = ()) -> None:
 
 
 @contextmanager
-def _quiet_tune(prunes: bool) -> Iterator[str]:
+def _quiet_tune(prunes: bool, waiting: int) -> Iterator[str]:
     """Tune's own files go to a scratch folder: they hold pickles, and nothing reads them back."""
     defaults = {
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
         "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
         "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
         "RAY_AIR_NEW_OUTPUT": "0",
-        # Enough waiting trials to keep actors busy, and to make an autoscaler grow.
-        "TUNE_MAX_PENDING_TRIALS_PG": str(max(2, int(ray.cluster_resources().get("CPU", 0)))),
+        "TUNE_MAX_PENDING_TRIALS_PG": str(waiting),
     }
     if not prunes:  # A trial then runs on while the driver is busy with other trials' results.
         defaults |= {"TUNE_RESULT_BUFFER_LENGTH": "1000", "TUNE_RESULT_BUFFER_MIN_TIME_S": "1"}
