@@ -18,7 +18,17 @@ _BARS, _SHARE = 5000, 0.9
 _MOST_UPDATES, _MOST_SECONDS = 100, 8
 _TUNING_MARKETS = (101, 102)  # The benchmark's own count up from 0.
 _GRID = {"lr": (0.03, 0.01, 0.003), "gamma": (0.0, 0.5), "batch": (512, 2048)}
-TUNED = {}
+TUNED = {
+    "supervised": {"lr": 0.01, "gamma": 0.5, "batch": 2048},
+    "exact": {"lr": 0.03, "gamma": 0.5, "batch": 2048},
+    "reinforce": {"lr": 0.03, "gamma": 0.0, "batch": 2048},
+    "a2c": {"lr": 0.03, "gamma": 0.5, "batch": 2048},
+    "stable-baselines3": {"lr": 0.03, "gamma": 0.5, "batch": 2048},
+    "rllib-ppo": {"lr": 0.03, "gamma": 0.0, "batch": 512},
+    "rejax": {"lr": 0.01, "gamma": 0.5, "batch": 512},
+    "rllib-pg": {"lr": 0.01, "gamma": 0.5, "batch": 512},
+    "rllib-a2c": {"lr": 0.03, "gamma": 0.0, "batch": 512},
+}
 
 
 def _entrant(problem, name, lr, gamma, batch):
