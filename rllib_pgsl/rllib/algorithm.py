@@ -4,13 +4,14 @@ import secrets
 import tempfile
 import time
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.core import DEFAULT_MODULE_ID
-from ray.rllib.execution.rollout_ops import synchronous_parallel_sample
+from ray.rllib.policy.sample_batch import concat_samples
 from ray.rllib.utils import metrics as keys
 from ray.tune.execution.placement_groups import PlacementGroupFactory
 from ray.tune.trainable import Trainable
@@ -21,9 +22,12 @@ from rllib_pgsl.learning.monitor import Arrays, Monitor, prefixed, section
 from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.rllib import market_runner, registration
 from rllib_pgsl.rllib.config import PGSLConfig
-from rllib_pgsl.rllib.module import Epsilon, ModuleAsActor
+from rllib_pgsl.rllib.lean_runner import LeanRunner, collect
+from rllib_pgsl.rllib.module import ModuleAsActor
 from rllib_pgsl.rllib.policy import PGSLTorchPolicy
+from rllib_pgsl.rllib.runners import ask_all
 from rllib_pgsl.rllib.runtime import start_ray
+from rllib_pgsl.rllib.steps import Steps
 
 _PROGRESS = "pgsl_progress"
 
@@ -92,8 +96,8 @@ class PGSL(Algorithm):
         if self.batched:
             self._update_on_market(count)
         else:
-            for _ in range(count):
-                self._update_on_episodes()
+            for remaining in reversed(range(count)):
+                self._update_on_episodes(log=not remaining)
         trained = (keys.LEARNER_RESULTS, keys.ALL_MODULES, keys.NUM_ENV_STEPS_TRAINED_LIFETIME)
         self.metrics.log_value(trained, self.env_steps - before, reduce="lifetime_sum")
         return None
@@ -130,34 +134,25 @@ class PGSL(Algorithm):
         lifetime = (keys.ENV_RUNNER_RESULTS, keys.NUM_ENV_STEPS_SAMPLED_LIFETIME)
         log(lifetime, steps, reduce="lifetime_sum")
 
-    def _update_on_episodes(self) -> None:
+    def _update_on_episodes(self, log: bool) -> None:
         runners = self.env_runner_group
         weights = None
         if runners.num_remote_workers():
             weights = {"rl_module": self.learner.module[DEFAULT_MODULE_ID].get_state()}
-        runners.foreach_env_runner(
-            partial(_prepare_runner, weights, self.learner.updates_done),
-            local_env_runner=weights is None,
-        )
-        episodes, results = synchronous_parallel_sample(
-            worker_set=runners,
-            max_env_steps=self.config.total_train_batch_size,
-            sample_timeout_s=self.config.sample_timeout_s,
-            _uses_new_env_runners=True,
-            _return_metrics=True,
-        )
-        self.metrics.aggregate(results, key=keys.ENV_RUNNER_RESULTS)
-        if episodes:
-            self.learner_group.update(episodes=episodes)
-            self.env_steps += sum(map(len, episodes))
+        parts: list[Steps] = []
+        while sum(len(part.actions) for part in parts) < self.config.total_train_batch_size:
+            replies = ask_all(runners, partial(collect, weights, self.learner.updates_done))
+            parts += [steps for steps, _ in replies]
+            self.metrics.aggregate([each for _, each in replies], key=keys.ENV_RUNNER_RESULTS)
+        steps = Steps.joined(parts)
+        self.learner.learn_from_steps(steps, log)
+        self.env_steps += len(steps.actions)
 
     def _update_policy(self) -> dict[str, Any]:
-        runners, policy = self.env_runner_group, self.learner
-        batch = synchronous_parallel_sample(
-            worker_set=runners,
-            max_env_steps=self.config.train_batch_size,
-            sample_timeout_s=self.config.sample_timeout_s,
-        ).as_multi_agent()
+        runners, policy, parts = self.env_runner_group, self.learner, list[Any]()
+        while sum(map(len, parts)) < self.config.train_batch_size:
+            parts += ask_all(runners, methodcaller("sample"))
+        batch = concat_samples(parts).as_multi_agent()
         for _ in range(policy.objective.epochs):
             result = policy.learn_on_batch(batch[DEFAULT_MODULE_ID])
         self.statistics = result["learner_stats"] = result["learner_stats"] | policy.statistics()
@@ -184,6 +179,8 @@ class PGSL(Algorithm):
         config.seed = spaced if config.stepwise_because else None
         if self.options.method == "reinforce":
             config.batch_mode = "complete_episodes"  # No critic can stand in for the rest.
+        if config.enable_rl_module_and_learner:
+            config.env_runner_cls = config.env_runner_cls or LeanRunner
         if config.on_market:
             self._prepare_market(config)
         config.freeze()
@@ -271,9 +268,3 @@ class PGSL(Algorithm):
         else:
             self._scratch = tempfile.TemporaryDirectory(prefix="pgsl-log-")
             self._logdir = self._scratch.name
-
-
-def _prepare_runner(weights: dict[str, Any] | None, update: int, runner: Any) -> None:
-    if weights is not None:
-        runner.set_state(weights)
-    runner._module_to_env[Epsilon][0].update = update

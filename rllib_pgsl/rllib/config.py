@@ -35,6 +35,7 @@ class PGSLConfig(AlgorithmConfig):
         self.agent_seeds: tuple[int, ...] | None = None
         """The seeds in the batch. By default, `seeds` of them counting up from `seed`."""
         self.train_batch_size = 1000
+        self.rollout_fragment_length = "auto"
         # A restarted runner takes a minute to report its error, which looks like a hang.
         self.restart_failed_env_runners = False
         self.sample_timeout_s = None
@@ -67,9 +68,13 @@ class PGSLConfig(AlgorithmConfig):
             "another environment": not self.on_market,
             "the Policy stack": not self.enable_rl_module_and_learner,
             "a custom RLModule": self.uses_other_module,
-            "a custom connector": self._env_to_module_connector or self._module_to_env_connector,
+            "a custom connector": self.has_connectors,
         }
         return next((reason for reason, applies in reasons.items() if applies), None)
+
+    @property
+    def has_connectors(self) -> bool:
+        return bool(self._env_to_module_connector or self._module_to_env_connector)
 
     @property
     def uses_other_module(self) -> bool:
@@ -115,7 +120,12 @@ class PGSLConfig(AlgorithmConfig):
         """RLlib accepts any key, and a misspelt grid axis then gives identical trials."""
         for name in given:
             key = self._translate_special_keys(name, warn_deprecated=False)
-            if not (hasattr(self, key) or hasattr(self, f"_{key}") or name.startswith("_")):
+            if not (
+                hasattr(self, key)
+                or hasattr(self, f"_{key}")
+                or name.startswith("_")
+                or name == "class"
+            ):
                 hint = did_you_mean(name, [*vars(self), "train_batch_size_per_learner"])
                 raise InputError(f"PGSLConfig: unknown setting '{name}'. {hint}")
 

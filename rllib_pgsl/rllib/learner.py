@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
-import tree
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
-from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 from torch import Tensor
 
@@ -61,7 +58,7 @@ class PGSLLearner(TorchLearner):
     def update(self, *, training_data: Any = None, episodes: Any = None, **kwargs: Any) -> Any:
         """One update from the episodes of a standard runner."""
         episodes = episodes or training_data.episodes
-        self.learn_from_steps(_steps_of(episodes), log=True)
+        self.learn_from_steps(Steps.of_episodes(episodes), log=True)
         return self.metrics.reduce()
 
     def learn_from_steps(self, steps: Steps, log: bool) -> None:
@@ -112,22 +109,3 @@ class PGSLLearner(TorchLearner):
         self.statistics = {name: float(values.mean()) for name, values in measured.items()}
         self.statistics["lr"] = self.options.lr_at(self.updates_done)
         self.statistics["epsilon"] = self.options.epsilon_at(self.updates_done)
-
-
-def _steps_of(episodes: list[SingleAgentEpisode]) -> Steps:
-    episodes = [each if each.is_numpy else each.to_numpy() for each in episodes if len(each)]
-
-    def joined(pieces: list[Any]) -> Any:
-        return tree.map_structure(lambda *parts: np.concatenate(parts), *pieces)
-
-    ends = np.cumsum([len(each) for each in episodes]) - 1
-    is_cut = [not each.is_terminated for each in episodes]
-    cut = [each for each in episodes if not each.is_terminated]
-    return Steps(
-        joined([each.get_observations(slice(0, len(each))) for each in episodes]),
-        joined([each.get_actions() for each in episodes]),
-        joined([each.get_rewards() for each in episodes]),
-        ends,
-        ends[is_cut],
-        joined([each.get_observations(slice(-1, None)) for each in cut]) if cut else None,
-    )

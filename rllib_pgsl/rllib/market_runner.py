@@ -11,6 +11,7 @@ from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from rllib_pgsl.learning.batch import Batch
 from rllib_pgsl.learning.network import ALL, Network
 from rllib_pgsl.learning.rollout import Play, Rollouts
+from rllib_pgsl.rllib.runners import ask
 
 
 class MarketRunner(SingleAgentEnvRunner):
@@ -51,9 +52,7 @@ def sample(runners: Any, network: Network, update: int) -> Batch:
         partial(_play, weights, update, *((share, ALL) if by_agent else (ALL, share)))
         for share in shares
     ]
-    parts = runners.foreach_env_runner(
-        calls, remote_worker_ids=workers[: len(calls)], local_env_runner=False
-    )
+    parts = ask(runners, calls)
     if len(parts) < len(calls):
         raise ConnectionError("A remote env runner was lost.")
     joined = (np.concatenate(each, 0 if by_agent else -1) for each in zip(*parts, strict=True))
