@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,9 @@ class _Recorder(tune.Callback):
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         if job := self.running.get(trial.trial_id):
             self._end(trial)
-            self.plan.fail(job, f"its worker was lost {RETRIES + 1} times.\n{trial.get_error()}")
+            # `trial.get_error()` looks in storage, where Tune has not yet copied the file.
+            last = Path(trial.error_file).read_text().rpartition("Failure #")[2].partition("\n")[2]
+            self.plan.fail(job, f"its worker was lost {RETRIES + 1} times.\n{last}")
 
     def _store(self, job: Job, outcome: Arrays, pruned: bool) -> None:
         outcome = with_test_curve(job.track.study, job.candidate, job.scene, outcome)
