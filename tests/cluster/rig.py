@@ -33,7 +33,7 @@ _BASHRC = f"""\
 export RAY_OVERRIDE_RESOURCES='{{"CPU": {CPUS}}}'
 export RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
 # Three hosts may share two busy cores.
-export RAY_raylet_start_wait_time_s=300 RAY_worker_register_timeout_seconds=300
+export RAY_DASHBOARD_STARTUP_TIMEOUT_S=300 RAY_worker_register_timeout_seconds=300
 """
 
 

@@ -1,4 +1,4 @@
-"""Run on the head: prints the live nodes, and the hosts and process ids of the last job's actors."""
+"""Run on the head: prints the live nodes, and the host and process of the last job's actors."""
 
 import json
 
