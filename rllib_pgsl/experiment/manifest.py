@@ -17,8 +17,8 @@ _PACKAGES = ("rllib-pgsl", "ray", "torch", "gymnasium", "numpy", "pandas", "arch
 def make_manifest(study: Study) -> dict[str, Any]:
     settings = study.settings
     search = settings.search.model_dump(mode="json", exclude={"trials", "time_budget_s"})
-    fixed = {"data": study.data_hash, "split": settings.split.model_dump(mode="json")}
-    fixed |= {"search": search, "choose": settings.choose}
+    split = settings.split.model_dump(mode="json")
+    fixed = {"data": study.data_hash, "split": split, "search": search, "choose": settings.choose}
     return {
         "format_version": FORMAT_VERSION,
         "name": study.name,

@@ -52,7 +52,7 @@ class Study:
         names = [asset.name for asset in self.assets]
         self.points = points(settings, name, names)
         for point in self.points:
-            if (asset := point.settings.asset) not in (None, *names):
+            if (asset := point.settings.asset) is not None and asset not in names:
                 raise InputError(f"asset: the data has no '{asset}'. {did_you_mean(asset, names)}")
         dates = [asset.bars.index.as_unit("us").to_numpy() for asset in self.assets]
         self.folds = make_folds(dates, settings.split)

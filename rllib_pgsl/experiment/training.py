@@ -51,13 +51,18 @@ def _sweep_all(
 ) -> None:
     if not plans:
         return
+    from ray.tune import TuneError
+
     from rllib_pgsl.experiment.sweep import sweep
     from rllib_pgsl.rllib.runtime import ray_session
 
     with ray_session(address, log_to_driver=False, logging_level="ERROR"):
         for plan in plans:
             plan.start_clock()
-            sweep(plan, advance, callbacks)
+            try:
+                sweep(plan, advance, callbacks)
+            except TuneError as error:  # It wraps whatever a callback raises, a full disk too.
+                raise error.__context__ or error from None
             if not plan.finished:  # Tune returns normally from Ctrl-C.
                 raise KeyboardInterrupt
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 from torch import Tensor
 
 from rllib_pgsl.learning.backward_pass import Alternatives
@@ -27,7 +28,8 @@ class Batch:
     alternatives: Alternatives | None = None
     """The actions not taken. For `supervised`, `exact` and `imitation`."""
     update: int = 0
-    env_steps: int = 0
+    env_steps: np.ndarray | int = 0
+    """Steps taken by each agent, less padding. One number if it is the same for all."""
     outputs: Outputs | None = None
     """The forward pass that sampled the actions, if the loss can reuse it."""
 

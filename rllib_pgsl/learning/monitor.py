@@ -41,9 +41,9 @@ class Monitor:
         self.kept, self.diverged = np.zeros(0, int), np.zeros(0, bool)
 
     def measure(
-        self, network: Actor, update: int, env_steps: int, seconds: float
+        self, network: Actor, update: int, env_steps: np.ndarray | int, seconds: float
     ) -> dict[str, float]:
-        """Record an iteration, given the steps and seconds so far for all agents together."""
+        """Record an iteration, given each agent's steps so far, and the seconds for all together."""
         weights, agents = network.export(), network.agents
         if not self.history:
             self.weights = {name: each.copy() for name, each in weights.items()}
@@ -65,8 +65,8 @@ class Monitor:
         for name, each in weights.items():
             self.weights[name][better] = each[better]
 
-        costs = {"update": update, "env_steps": env_steps / agents, "seconds": seconds / agents}
-        spent = {name: np.full(agents, float(cost)) for name, cost in costs.items()}
+        costs = {"update": update, "env_steps": env_steps, "seconds": seconds / agents}
+        spent = {name: np.full(agents, cost, dtype=float) for name, cost in costs.items()}
         record = prefixed("curve", scores | spent)
         self.history.append(record | prefixed("snapshot", weights if self.keeps_snapshots else {}))
         if "valid_sharpe" in scores:

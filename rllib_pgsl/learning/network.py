@@ -56,7 +56,7 @@ class Perceptron(Stacked):
     """Fully connected ReLU layers, started as `torch.nn.Linear` starts them."""
 
     def __init__(self, widths: Sequence[int], keys: Sequence[int]) -> None:
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for layer, (inputs, outputs) in enumerate(pairwise(widths)):
             own_keys = [streams.key(key, layer) for key in keys]
             draws = streams.uniform(streams.counters(own_keys, outputs, inputs + 1))

@@ -116,7 +116,7 @@ class Rollouts:
             presence=presence,
             alternatives=self._alternatives(play, payoffs, windows),
             update=update,
-            env_steps=agents * steps if presence is None else int(presence.sum()),
+            env_steps=steps if presence is None else presence.sum(-1).long().numpy(force=True),
         )
         batch.episode_rewards = self.payment.for_episodes(payoffs, windows)
         return self._in_every_state(batch, windows) if self.options.method == "exact" else batch

@@ -29,7 +29,8 @@ class Scaler:
         return cls(tuple(mean.tolist()), tuple(np.where(deviation > 0, deviation, 1).tolist()))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        scaled = (features - np.float32(self.mean)) / np.float32(self.deviation)
+        mean, deviation = np.array([self.mean, self.deviation], dtype=np.float32)
+        scaled = (features - mean) / deviation
         return scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled)
 
 

@@ -86,7 +86,7 @@ class Market:
         if self.rules.reward == "log_return":
             return np.log1p(np.maximum(self.net, _LEAST_EQUITY - 1))
         deviations = [self.ledger.returns[rows].std() or 1.0 for rows, _ in self.ledger.assets()]
-        return self.net / np.repeat(np.float32(deviations), np.diff(self.ledger.bounds))
+        return self.net / np.repeat(np.array(deviations, np.float32), np.diff(self.ledger.bounds))
 
     @cached_property
     def can_ruin(self) -> bool:

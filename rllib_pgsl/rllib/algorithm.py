@@ -19,6 +19,7 @@ from ray.tune.trainable import Trainable
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning import streams
 from rllib_pgsl.learning.monitor import Arrays, Monitor, prefixed, section
+from rllib_pgsl.learning.returns import episode_rewards
 from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.rllib import market_runner, registration
 from rllib_pgsl.rllib.config import PGSLConfig
@@ -41,6 +42,9 @@ class PGSL(Algorithm):
     With `updates` set, the result of the last iteration says `done`.
     """
 
+    config: PGSLConfig
+    actor: Any
+    """Our `Network`, or a user's RLModule in its likeness."""
     keeps_snapshots = False
 
     def __init__(self, config: Any = None, env: Any = None, **kwargs: Any) -> None:
@@ -70,7 +74,8 @@ class PGSL(Algorithm):
         self.config = self._working_config(config)
         super().setup(self.config)
         self.batched = self.config.stepwise_because is None
-        self.env_steps, self.seconds, self.monitor = 0, 0.0, None
+        self.env_steps = np.zeros(self.options.seeds, int)  # For each agent.
+        self.seconds, self.monitor = 0.0, None
         if self.config.enable_rl_module_and_learner:
             self.learner = self.learner_group._learner
             module = self.learner.module[DEFAULT_MODULE_ID]
@@ -92,14 +97,18 @@ class PGSL(Algorithm):
             count = min(count, options.updates - done)
         if not self.config.enable_rl_module_and_learner:
             return [self._update_policy() for _ in range(count)][-1]
-        before = self.env_steps
-        if self.batched:
-            self._update_on_market(count)
-        else:
-            for remaining in reversed(range(count)):
-                self._update_on_episodes(log=not remaining)
+        before = self.env_steps.sum()
+        learn = self._update_on_market if self.batched else self._update_on_episodes
+        for remaining in reversed(range(count)):
+            learn(log=not remaining)
+        steps = int(self.env_steps.sum() - before)
         trained = (keys.LEARNER_RESULTS, keys.ALL_MODULES, keys.NUM_ENV_STEPS_TRAINED_LIFETIME)
-        self.metrics.log_value(trained, self.env_steps - before, reduce="lifetime_sum")
+        self.metrics.log_value(trained, steps, reduce="lifetime_sum")
+        if self.batched:  # The other runners count their own.
+            sampled = (keys.ENV_RUNNER_RESULTS, keys.NUM_ENV_STEPS_SAMPLED)
+            self.metrics.log_value(sampled, steps, reduce="sum")
+            lifetime = (keys.ENV_RUNNER_RESULTS, keys.NUM_ENV_STEPS_SAMPLED_LIFETIME)
+            self.metrics.log_value(lifetime, steps, reduce="lifetime_sum")
         return None
 
     def step(self) -> dict[str, Any]:
@@ -118,21 +127,13 @@ class PGSL(Algorithm):
             result["done"] |= self.monitor.finished
         return result
 
-    def _update_on_market(self, count: int) -> None:
-        steps, runners = 0, self.env_runner_group
-        for remaining in reversed(range(count)):
-            batch = market_runner.sample(runners, self.actor, self.learner.updates_done)
-            self.learner.learn(batch, partial(self.actor, batch.observations), log=not remaining)
-            steps += batch.env_steps
-        self.env_steps += steps
-        episodes = self.options.episodes_per_update
-        paid = batch.episode_rewards
-        mean_return = batch.rewards.sum(-1).mean() / episodes if paid is None else paid.mean()
-        log = self.metrics.log_value
-        log((keys.ENV_RUNNER_RESULTS, keys.EPISODE_RETURN_MEAN), float(mean_return), window=1)
-        log((keys.ENV_RUNNER_RESULTS, keys.NUM_ENV_STEPS_SAMPLED), steps, reduce="sum")
-        lifetime = (keys.ENV_RUNNER_RESULTS, keys.NUM_ENV_STEPS_SAMPLED_LIFETIME)
-        log(lifetime, steps, reduce="lifetime_sum")
+    def _update_on_market(self, log: bool) -> None:
+        batch = market_runner.sample(self.env_runner_group, self.actor, self.learner.updates_done)
+        self.learner.learn(batch, partial(self.actor, batch.observations), log)
+        self.env_steps += batch.env_steps
+        if log:
+            key = (keys.ENV_RUNNER_RESULTS, keys.EPISODE_RETURN_MEAN)
+            self.metrics.log_value(key, float(episode_rewards(batch).mean()), window=1)
 
     def _update_on_episodes(self, log: bool) -> None:
         runners = self.env_runner_group
@@ -161,9 +162,10 @@ class PGSL(Algorithm):
             self._counters[name] += len(batch)
         for name in (keys.NUM_ENV_STEPS_TRAINED, keys.NUM_AGENT_STEPS_TRAINED):
             self._counters[name] += len(batch)
+        timestep = self._counters[keys.NUM_ENV_STEPS_SAMPLED]
         gradient_steps = {DEFAULT_MODULE_ID: policy.num_grad_updates}
         runners.sync_weights(
-            global_vars={"timestep": self.env_steps, "num_grad_updates_per_policy": gradient_steps},
+            global_vars={"timestep": timestep, "num_grad_updates_per_policy": gradient_steps},
             timeout_seconds=None,
         )
         return {DEFAULT_MODULE_ID: result}
@@ -221,7 +223,7 @@ class PGSL(Algorithm):
     def restore_progress(self, progress: Arrays) -> None:
         tensor = partial(torch.tensor, device=self.options.device)
         self.learner.updates_done = int(progress["updates"])
-        self.env_steps, self.seconds = int(progress["env_steps"]), float(progress["seconds"])
+        self.env_steps, self.seconds = progress["env_steps"].copy(), float(progress["seconds"])
         memory = section(progress, "memory")
         self.learner.objective.memory = {name: tensor(each) for name, each in memory.items()}
         if self.batched:

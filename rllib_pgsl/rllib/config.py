@@ -30,7 +30,7 @@ class PGSLConfig(AlgorithmConfig):
         # For the Policy stack. RLlib stashes it until `api_stack()` turns the new stack off.
         self.exploration_config = {"type": "StochasticSampling"}
         super().__init__(algo_class=algo_class or PGSL)
-        vars(self).update(Training())
+        self.training(**dict(Training()))
         self.fold = 0
         self.agent_seeds: tuple[int, ...] | None = None
         """The seeds in the batch. By default, `seeds` of them counting up from `seed`."""

@@ -1,5 +1,6 @@
-"""Sampling any Gymnasium environment without connectors or episode objects, where none is needed."""
+"""Sampling a Gymnasium environment with no connectors or episode objects, if none is needed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -27,6 +28,8 @@ def collect(weights: dict[str, Any] | None, update: int, runner: Any) -> tuple[S
 
 class LeanRunner(SingleAgentEnvRunner):
     """The standard runner, with a loop several times faster for the plain case."""
+
+    _seed: int | None
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -92,7 +95,7 @@ class LeanRunner(SingleAgentEnvRunner):
         return len(ended)
 
 
-def _by_environment(rows: list[tuple[np.ndarray, ...]]) -> Steps:
+def _by_environment(rows: Sequence[tuple[Any, ...]]) -> Steps:
     seen, actions, rewards, terminated, ends, counts, after = (
         np.stack(column, 1) for column in zip(*rows, strict=True)
     )

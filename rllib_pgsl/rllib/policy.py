@@ -22,6 +22,8 @@ _ENDS = "trajectory_ends"
 
 
 class PGSLModel(TorchModelV2, nn.Module):
+    obs_space: gym.Space
+
     def __init__(self, observations: gym.Space, actions: gym.Space, network: Network) -> None:
         TorchModelV2.__init__(self, observations, actions, network.actions, {}, "pgsl")
         nn.Module.__init__(self)

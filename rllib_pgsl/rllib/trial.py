@@ -87,7 +87,7 @@ class PGSLTrial(Reporting, PGSL):
     def advance(self) -> dict[str, Any]:
         """Only what is worth a chart: the driver handles every key of every result."""
         result = PGSL.step(self)
-        steps = {"env_steps": self.env_steps}
+        steps = {"env_steps": int(self.env_steps.sum())}
         return {name: result[name] for name in _LOGGED if name in result} | steps | self.statistics
 
     def log_result(self, result: dict[str, Any]) -> None:

@@ -30,12 +30,18 @@ class Section(BaseModel):
         if isinstance(given, dict):
             for name, value in given.items():
                 if name not in cls.model_fields:
-                    hint = did_you_mean(str(name), cls.model_fields)
-                    raise ValueError(f"unknown setting '{name}'. {hint}")
+                    raise ValueError(f"unknown setting '{name}'. {cls._hint(str(name))}")
                 # pydantic would read `seeds: yes` as 1.
                 if isinstance(value, bool) and "bool" not in str(cls.model_fields[name].annotation):
                     raise ValueError(f"'{name}' is not a yes-or-no setting.")
         return given
+
+    @classmethod
+    def _hint(cls, name: str) -> str:
+        for group, field in cls.model_fields.items():
+            if name in getattr(field.annotation, "model_fields", ()):
+                return f"Did you mean '{group}.{name}'?"
+        return did_you_mean(name, cls.model_fields)
 
     @classmethod
     def read(cls, given: Mapping[str, Any] | None, where: str) -> Self:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from rllib_pgsl import plugins
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings, Moment, Name
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
@@ -16,7 +17,7 @@ def dotted(given: Any) -> Any:
     """`{"market": {"lag": 2}}` as `{"market.lag": 2}`."""
     if not isinstance(given, dict):
         return {} if given is None else given
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in given.items():
         if name in SECTIONS and isinstance(value, dict):
             flat |= {f"{name}.{key}": each for key, each in value.items()}
@@ -25,15 +26,26 @@ def dotted(given: Any) -> Any:
     return flat
 
 
+def _plain(given: Any) -> Any:
+    """What Python code may put in a sweep, such as functions and numpy arrays, as JSON has it."""
+    if isinstance(given, dict):
+        return {key: _plain(each) for key, each in dotted(given).items()}
+    if isinstance(given, list | tuple | range):
+        return [_plain(each) for each in given]
+    if callable(given):
+        return plugins.reference(given)
+    return given.tolist() if hasattr(given, "tolist") else given
+
+
 def _axes(given: Any) -> Any:
-    axes = dotted(given)
+    axes = _plain(given or {})
     if not isinstance(axes, dict):
         return axes
-    return {key: each if isinstance(each, list | tuple) else [each] for key, each in axes.items()}
+    return {key: each if isinstance(each, list) else [each] for key, each in axes.items()}
 
 
 Grid = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeValidator(_axes)]
-Overrides = Annotated[dict[str, Any], BeforeValidator(dotted)]
+Overrides = Annotated[dict[str, Any], BeforeValidator(lambda given: _plain(given or {}))]
 
 
 class SplitSettings(Section):
@@ -55,7 +67,7 @@ class Range(Section):
     uniform: tuple[float, float] | None = None
     loguniform: tuple[PositiveFloat, PositiveFloat] | None = None
     integer: tuple[int, int] | None = None
-    choice: list[Any] | None = Field(None, min_length=1)
+    choice: Annotated[list[Any], BeforeValidator(_plain)] | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

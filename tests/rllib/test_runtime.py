@@ -16,9 +16,9 @@ import pytest
 
 COMMAND = ["-m", "rllib_pgsl", "run", "--set", "grid={}", "--set", "updates=20", "--out", "out"]
 # Ray is imported first, and nothing starts it but PGSL, or Tune.
-PRELUDE = "from ray import tune; from rllib_pgsl import PGSL, PGSLConfig, ENV_NAME; "
+PRELUDE = "import os; from ray import tune; from rllib_pgsl import PGSL, PGSLConfig, ENV_NAME; "
 ALGORITHM = ["-c", PRELUDE + "PGSLConfig().environment(ENV_NAME).build_algo().train()"]
-TUNE = "tune.run(PGSL, config={'env': ENV_NAME, 'updates': 10}, storage_path=__import__('os').getcwd())"
+TUNE = "tune.run(PGSL, config={'env': ENV_NAME, 'updates': 10}, storage_path=os.getcwd())"
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ class Bare:
             self.objective(batch, batch.outputs).sum().backward()
             self.optimizer.step()
             self.done += 1
-            steps += batch.env_steps
+            steps += batch.actions.numel()
         return steps
 
     def weights(self):

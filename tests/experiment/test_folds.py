@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rllib_pgsl import InputError
+from rllib_pgsl.experiment.folds import make_folds
+from rllib_pgsl.experiment.study import Scene, Study
+from rllib_pgsl.settings.config_file import load_settings
+from rllib_pgsl.settings.experiment import Settings, SplitSettings
+from tests.markets import asset, earning_rows, walk
+
+JANUARY = np.arange("2021-01-01", "2021-02-01", dtype="datetime64[D]")
+
+
+def days(**split):
+    folds = make_folds([JANUARY], SplitSettings(**split))
+    dates = [(f.train_start, f.valid_start, f.test_start, f.test_end) for f in folds]
+    return [tuple(date if date is None else date.item().day for date in each) for each in dates]
+
+
+def test_expanding_and_rolling_folds_on_literal_dates():
+    split = {"folds": 2, "test_start": "2021-01-21", "validation": 0.25}
+    assert days(**split) == [(1, 16, 21, 26), (1, 21, 26, 31), (1, 26, 31, None)]
+    assert days(**split, window="rolling", refit=False) == [(1, 16, 21, 26), (6, 21, 26, 31)]
+
+
+def test_a_test_start_outside_the_data_is_refused():
+    with pytest.raises(InputError, match="runs from 2021-01-01 to 2021-01-31"):
+        days(test_start="2022-01-01")
+
+
+@given(st.integers(0, 5), st.integers(1, 5), st.sampled_from(["rolling", "expanding"]))
+def test_nothing_is_learned_from_a_return_that_comes_after_the_next_period_starts(
+    lag, count, window
+):
+    assets = [asset(walk(200)), asset(walk(150), "B", "2020-03-01", "D")]
+    rows = earning_rows(assets, lag=lag)
+    dates = [each.bars.index.to_numpy() for each in assets]
+    *tested, refit = make_folds(dates, SplitSettings(folds=count, window=window))
+    for fold in tested:
+        assert fold.train(rows).earned.max() <= fold.valid(rows).decided.min()
+        assert fold.valid(rows).earned.max() <= fold.test(rows).decided.min()
+    assert (
+        sum(len(fold.test(rows)) for fold in tested) == (rows.decided >= tested[0].test_start).sum()
+    )
+    assert refit.test(rows) is None and refit.valid(rows).earned.max() == rows.earned.max()
+
+
+def test_the_papers_split_has_its_known_figures(real_prices):
+    study = Study(*load_settings("paper", {"data.source": real_prices / "FB.csv"}))
+    scene = Scene.of(study.points[0], study.folds[0])
+    train, test = study.tables(scene)[0].train.ledger, study.test_market(scene).ledger
+    assert (len(train.returns), len(test.returns)) == (1653, 907)
+    assert str(train.dates[0]).startswith("2012-06-06")
+    assert test.sharpe(np.ones(907)) == pytest.approx(0.358, abs=5e-4)
+
+
+def test_a_shuffle_keeps_the_returns_before_the_test_and_holds_none_after():
+    study = Study("test", Settings(data={"source": "synthetic:planted?bars=3000"}))
+    fold = study.last_tested
+    real, shuffled = (study.rows_in(Scene.of(study.points[0], fold, n)) for n in (0, 1))
+    assert shuffled.decided.max() == fold.test_start
+    real, shuffled = (each.settled(None, fold.test_start) for each in (real, shuffled))
+    assert np.isin(shuffled.returns.round(9), real.returns.round(9)).mean() > 0.99
+    signal = [np.corrcoef(each.features[:, -1], each.returns)[0, 1] for each in (real, shuffled)]
+    assert signal[0] > 0.2 and abs(signal[1]) < 0.06
