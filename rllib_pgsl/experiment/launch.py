@@ -93,7 +93,7 @@ def ceiling() -> dict[str, float]:
         return _UNKNOWN
     nodes = [node for node in ray.nodes() if node["Alive"]]
     resources = Counter(ray.cluster_resources())
-    have = {"CPU": resources["CPU"], "GPU": resources["GPU"], "nodes": len(nodes)}
+    have = {"CPU": resources["CPU"], "GPU": resources["GPU"], "nodes": float(len(nodes))}
     # Ray's autoscalers do not publish their limits, but `ray up` leaves its file on the head.
     launched = Path.home() / "ray_bootstrap_config.yaml"
     if nodes[0]["NodeManagerAddress"] == "127.0.0.1" or not launched.is_file():
