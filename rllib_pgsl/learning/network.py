@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning import streams
-from rllib_pgsl.learning.dense import Layout, relu_layers
+from rllib_pgsl.learning.dense import relu_layers, weights_and_biases
+from rllib_pgsl.learning.layout import Layout
 from rllib_pgsl.market.tables import Market
 from rllib_pgsl.settings.training import WITH_CRITIC, Training
 
@@ -61,8 +62,12 @@ class Perceptron(Stacked):
             own_keys = [streams.key(key, layer) for key in keys]
             draws = streams.uniform(streams.counters(own_keys, outputs, inputs + 1))
             start = (2 * draws - 1) / inputs**0.5
-            tensors |= {f"weight{layer}": start[..., :-1], f"bias{layer}": start[..., -1:]}
+            spare_rows = int(layer < len(widths) - 2)
+            tensors[f"layer{layer}"] = nn.functional.pad(start, (0, 0, 0, spare_rows))
         super().__init__(tensors)
+
+    def named(self, flat: Tensor) -> dict[str, Tensor]:
+        return weights_and_biases(self.layout.views(flat))
 
     def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
         flat = self.flat if agents == ALL else self.flat[agents]
