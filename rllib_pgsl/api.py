@@ -107,7 +107,6 @@ def run_with(
     manifest = make_manifest(study)
     folder = RunFolder(out or default_folder(study, manifest))
 
-    from rllib_pgsl.experiment.conclusion import conclude
     from rllib_pgsl.experiment.plan import make_tracks
     from rllib_pgsl.experiment.training import train
     from rllib_pgsl.store.trials import TrialStore
@@ -120,6 +119,8 @@ def run_with(
             folder.write(CONFIG, yaml.safe_dump(manifest["settings"], sort_keys=False).encode())
             tracks = make_tracks(study, TrialStore(folder))
             train(tracks, address, callbacks, progress)
+            from rllib_pgsl.experiment.conclusion import conclude
+
             summary = conclude(study, folder, tracks) | {"seconds": time.monotonic() - started}
             _write_report(folder, summary)
             folder.write_json(SUMMARY, summary)

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -92,8 +91,8 @@ def ceiling() -> dict[str, float]:
     if "RAY_USAGE_STATS_KUBERAY_IN_USE" in os.environ:  # The limits are in Kubernetes' keeping.
         return _UNKNOWN
     nodes = [node for node in ray.nodes() if node["Alive"]]
-    resources = Counter(ray.cluster_resources())
-    have = {"CPU": resources["CPU"], "GPU": resources["GPU"], "nodes": float(len(nodes))}
+    have = {name: float(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU")}
+    have["nodes"] = len(nodes)
     # Ray's autoscalers do not publish their limits, but `ray up` leaves its file on the head.
     launched = Path.home() / "ray_bootstrap_config.yaml"
     if nodes[0]["NodeManagerAddress"] == "127.0.0.1" or not launched.is_file():

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rllib_pgsl.experiment.folds import Fold
-from rllib_pgsl.experiment.scores import score
 from rllib_pgsl.experiment.study import Scene, Study
 from rllib_pgsl.settings.candidates import Candidate
 from rllib_pgsl.store.trials import Slot, TrialStore
@@ -41,9 +40,11 @@ class Track:
         search = self.study.settings.search
         if not search.space:
             return [] if self.tried else [self.point]
-        if self.draws is None:
-            from rllib_pgsl.experiment.search import Draws
+        # Imported late, so that a grid can start Ray while torch is still loading.
+        from rllib_pgsl.experiment.scores import score
+        from rllib_pgsl.experiment.search import Draws
 
+        if self.draws is None:
             self.draws = Draws(search, self.point)
         return self.draws.next(lambda each: score(self.study, self.store, each, self.fold).valid)
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import ray
 from ray import tune
+from ray.tune.execution.class_cache import _ActorClassCache
 
 from rllib_pgsl.experiment.launch import (
     check_resources,
@@ -24,7 +26,7 @@ from rllib_pgsl.experiment.scores import with_test_curve
 from rllib_pgsl.experiment.study import Scene, Study
 from rllib_pgsl.experiment.tensorboard import Scalars
 from rllib_pgsl.learning.monitor import Arrays, section
-from rllib_pgsl.rllib.runtime import environment
+from rllib_pgsl.rllib.overrides import attribute, environment
 from rllib_pgsl.rllib.shipping import Shipped
 from rllib_pgsl.rllib.trial import FAILURE, FINISHED, STATE
 
@@ -147,7 +149,11 @@ def _quiet_tune(prunes: bool, waiting: int) -> Iterator[str]:
     if not prunes:  # A trial then runs on while the driver is busy with other trials' results.
         defaults |= {"TUNE_RESULT_BUFFER_LENGTH": "1000", "TUNE_RESULT_BUFFER_MIN_TIME_S": "1"}
     loggers = {logger: logger.level for logger in map(logging.getLogger, ("ray.tune", "ray.rllib"))}
+    actor_class = cache(ray.remote)
     with (
+        # Tune gives its actors a runtime environment, so each would need a new process, and
+        # seconds of imports, where Ray has one waiting.
+        attribute(_ActorClassCache, "get", lambda _, trainable: actor_class(trainable)),
         environment({name: os.environ.get(name, value) for name, value in defaults.items()}),
         tempfile.TemporaryDirectory(prefix="pgsl-tune-", ignore_cleanup_errors=True) as scratch,
     ):

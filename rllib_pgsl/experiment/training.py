@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 from rich.console import Console
@@ -10,6 +12,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from rllib_pgsl.errors import IncompleteRunError
 from rllib_pgsl.experiment.plan import Plan, Track
 from rllib_pgsl.settings.training import BUILT_IN
+
+_FOR_TRIALS = ("rllib_pgsl.rllib.trial", "torch._dynamo")  # torch's optimizers import the second.
 
 
 def train(
@@ -51,12 +55,17 @@ def _sweep_all(
 ) -> None:
     if not plans:
         return
-    from ray.tune import TuneError
-
-    from rllib_pgsl.experiment.sweep import sweep
     from rllib_pgsl.rllib.runtime import ray_session
 
-    with ray_session(address, log_to_driver=False, logging_level="ERROR"):
+    # Starting Ray is mostly waiting, and torch takes as long to load, here and in each worker.
+    loading = Thread(target=import_module, args=["torch"])
+    loading.start()
+    with ray_session(address, preload=_FOR_TRIALS, log_to_driver=False, logging_level="ERROR"):
+        loading.join()
+        from ray.tune import TuneError
+
+        from rllib_pgsl.experiment.sweep import sweep
+
         for plan in plans:
             plan.start_clock()
             try:

@@ -104,6 +104,9 @@ class PGSLConfig(AlgorithmConfig):
     def get_default_learner_class(self) -> type:
         return PGSLLearner
 
+    def build_learner_connector(self, *args: Any, **kwargs: Any) -> None:
+        """The Learner makes its own batches, and building connectors slows every trial's start."""
+
     def build_module_to_env_connector(self, *args: Any, **kwargs: Any) -> Any:
         pipeline = super().build_module_to_env_connector(*args, **kwargs)
         pipeline.insert_before(GetActions, Epsilon(self.options()))

@@ -11,37 +11,38 @@ import secrets
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 import ray
-from ray._private import ray_constants, services
-from ray._raylet import AuthenticationTokenLoader
+from ray._private import ray_constants, services, worker
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from rllib_pgsl.errors import InputError
+from rllib_pgsl.rllib.overrides import attribute, environment
 
 _undo = ExitStack()
 atexit.register(_undo.close)
 
 
-def start_ray(address: str | None = None, **init_options: Any) -> bool:
+def start_ray(address: str | None = None, preload: Sequence[str] = (), **init_options: Any) -> bool:
     """Join the cluster at `address` or `RAY_ADDRESS`, or else start a private Ray on loopback.
 
-    Gives False, and does nothing, if this process is already connected. Further keywords go to
-    `ray.init`.
+    Gives False, and does nothing, if this process is already connected. A private Ray's workers
+    import the modules in `preload` while it starts. Further keywords go to `ray.init`.
     """
     if ray.is_initialized():
         return False
     stop_ray()  # Tidies up after a bare `ray.shutdown()`.
     address = address or os.environ.get("RAY_ADDRESS", "local")
     # Under `uv run`, Ray would upload the working folder and rebuild the environment for workers.
-    _undo.enter_context(_constant("RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+    _undo.enter_context(attribute(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
     try:
         if address == "local":
-            _start_private(init_options)
+            _start_private(preload, init_options)
         else:
             _join(address, init_options)
     except BaseException:
@@ -66,21 +67,7 @@ def ray_session(address: str | None = None, **init_options: Any) -> Iterator[Non
             stop_ray()
 
 
-@contextmanager
-def environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
-def _start_private(init_options: Mapping[str, Any]) -> None:
+def _start_private(preload: Sequence[str], init_options: Mapping[str, Any]) -> None:
     # Short, because Ray's socket paths go inside and may not pass 107 bytes.
     home = tempfile.mkdtemp(prefix="pgsl-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
     _undo.callback(shutil.rmtree, home, ignore_errors=True)
@@ -89,19 +76,21 @@ def _start_private(init_options: Mapping[str, Any]) -> None:
     private = {
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # Ray's switch for loopback only.
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_enable_metrics_collection": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_CHDIR_TO_TRIAL_DIR": "0",  # So that relative paths mean the same in a trial.
     }
     _undo.callback(AuthenticationTokenLoader.instance().reset_cache)
     _undo.enter_context(environment(private))
-    _undo.enter_context(_constant("ENABLE_RAY_CLUSTER", False))
+    _undo.enter_context(attribute(ray_constants, "ENABLE_RAY_CLUSTER", False))
     AuthenticationTokenLoader.instance().reset_cache()
     _undo.callback(_shut_down, set(psutil.Process().children()), home)
     # Packages in the user's own site folder must still be found under the other HOME.
     user_base = os.environ.get("PYTHONUSERBASE", str(Path.home() / ".local"))
     with environment({"HOME": home, "PYTHONUSERBASE": user_base}):
-        defaults = {"include_dashboard": False, "logging_level": logging.WARNING}
+        defaults: dict[str, Any] = {"include_dashboard": False, "logging_level": logging.WARNING}
+        defaults["_system_config"] = {"preload_python_modules": list(preload)}
         ray.init("local", _temp_dir=home, **(defaults | dict(init_options)))
 
 
@@ -112,7 +101,11 @@ def _shut_down(earlier_children: set[psutil.Process], home: str) -> None:
         with suppress(psutil.Error):
             if home in " ".join(child.cmdline()):
                 ours += child.children(recursive=True)
+    # Ray would give each of its processes a second to finish, and they have nothing to save.
+    node, worker._global_node = worker._global_node, None
     ray.shutdown()
+    if node is not None:
+        node.kill_all_processes(check_alive=False, wait=True)
     for process in ours:
         with suppress(psutil.NoSuchProcess):
             process.kill()
@@ -139,14 +132,3 @@ def _knock(address: str) -> None:
     if not (host and port.isdigit() and int(port) < 2**16):
         raise ValueError("Give HOST:PORT or 'auto'.")
     socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-
-
-@contextmanager
-def _constant(name: str, value: bool) -> Iterator[None]:
-    """Ray reads these from the environment on import, which may be long past."""
-    before = getattr(ray_constants, name)
-    setattr(ray_constants, name, value)
-    try:
-        yield
-    finally:
-        setattr(ray_constants, name, before)

@@ -31,6 +31,7 @@ class Reporting(Trainable):
     """
 
     def __init__(self, config: dict[str, Any], **kwargs: Any) -> None:
+        torch.set_num_threads(1)  # A trial has one core.
         logging.getLogger("ray.rllib").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", ".*Overriding environment")
         self._checkpoint_s, self._prunable = config["_checkpoint_s"], config["_prunable"]
