@@ -32,59 +32,74 @@ def _product(left: Tensor, right: Tensor, relu: bool = False) -> Tensor:
     return (left @ right).relu_() if relu else left @ right
 
 
+class Layers:
+    """Views of one parameter, made once: at this size a view costs as much as an addition."""
+
+    def __init__(self, flat: Tensor, layout: Layout) -> None:
+        self.flat, self._gradient = flat.detach(), torch.zeros_like(flat)
+        matrices = layout.views(self.flat)
+        self._matrices = _by_block(matrices)
+        self._back = _by_block([each[..., :-1].mT for each in _without_spare_rows(matrices)])
+        *hidden, last = _without_spare_rows(layout.views(self._gradient))
+        self._slots = _by_block([*(each.mT for each in hidden), last])
+
+    def views(self, flat: Tensor) -> bool:
+        """False once the parameter has been moved or copied, or for another share of agents."""
+        return (flat.data_ptr(), flat.shape) == (self.flat.data_ptr(), self.flat.shape)
+
+    def __call__(self, observations: Tensor, flat: Tensor) -> Tensor:
+        """[agents or 1, features, steps] to [agents, outputs, steps]."""
+        if torch.is_grad_enabled():
+            return _Differentiable.apply(observations, flat, self)
+        return self.forward(observations, kept=None)
+
+    def forward(self, observations: Tensor, kept: list[list[Tensor]] | None) -> Tensor:
+        # BLAS rounds differently by where a matrix starts in memory. Copies all start alike.
+        views = [torch.constant_pad_nd(each, (0, 0, 0, 1), 1) for each in _blocks(observations)]
+        views *= len(self._matrices) // len(views)
+        outputs = []
+        for (*hidden, last), seen in zip(self._matrices, views, strict=True):
+            inputs = [seen]
+            for matrix in hidden:
+                inputs.append(_product(matrix, inputs[-1], relu=True))
+                inputs[-1].select(-2, -1).fill_(1)
+            outputs.append(_product(last, inputs[-1]))
+            if kept is not None:
+                kept.append(inputs)
+        return torch.stack(outputs) if observations.is_cpu else outputs[0]
+
+    def backward(self, upstream: Tensor, kept: list[list[Tensor]]) -> Tensor:
+        """The last agent goes first, since its layers are the likeliest to be in cache."""
+        blocks = list(zip(_blocks(upstream), kept, self._back, self._slots, strict=True))
+        for error, inputs, back, slots in reversed(blocks):
+            error = error.clone(memory_format=torch.contiguous_format)
+            slots[-1].copy_(_product(error, inputs[-1].mT))
+            for layer in reversed(range(1, len(slots))):
+                error = _product(back[layer], error)
+                _RELU_BACKWARD(
+                    error, inputs.pop().narrow(-2, 0, error.shape[-2]), 0, grad_input=error
+                )
+                slots[layer - 1].copy_(_product(inputs[-1], error.mT))
+        return self._gradient.clone()
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, observations: Tensor, flat: Tensor, layers: Layers) -> Tensor:
+        ctx.layers, ctx.kept = layers, []
+        return layers.forward(observations, ctx.kept)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[None, Tensor, None]:
+        return None, ctx.layers.backward(upstream[0], ctx.kept), None
+
+
 def _blocks(tensor: Tensor) -> Sequence[Tensor]:
     return tensor.unbind() if tensor.is_cpu else [tensor]
 
 
-def _joined(blocks: Sequence[Tensor]) -> Tensor:
-    return torch.stack(tuple(blocks)) if blocks[0].dim() == 2 else blocks[0]
-
-
-def _forward(observations: Tensor, matrices: Sequence[Tensor], kept: list[Any] | None) -> Tensor:
-    agents = list(zip(*map(_blocks, matrices), strict=True))
-    # BLAS rounds differently by where a matrix starts in memory. Copies all start alike.
-    views = [torch.constant_pad_nd(each, (0, 0, 0, 1), 1) for each in _blocks(observations)]
-    outputs = []
-    for (*hidden, last), seen in zip(agents, views * (len(agents) // len(views)), strict=True):
-        inputs = [seen]
-        for matrix in hidden:
-            inputs.append(_product(matrix, inputs[-1], relu=True))
-            inputs[-1].select(-2, -1).fill_(1)
-        outputs.append(_product(last, inputs[-1]))
-        if kept is not None:
-            kept.append(inputs)
-    return _joined(outputs)
-
-
-class _Layers(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, observations: Tensor, flat: Tensor, layout: Layout) -> Tensor:
-        ctx.kept, ctx.layout, ctx.matrices = [], layout, layout.views(flat)
-        return _forward(observations, ctx.matrices, ctx.kept)
-
-    @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[None, Tensor, None]:
-        flat = upstream[0].new_zeros(len(upstream[0]), ctx.layout.size)
-        gradients = _without_spare_rows(ctx.layout.views(flat))
-        backward = [
-            each[..., :-1].mT.contiguous() for each in _without_spare_rows(ctx.matrices)[1:]
-        ]
-        by_agent = zip(*map(_blocks, (upstream[0], *backward)), strict=True)
-        found: list[list[Tensor]] = [[] for _ in gradients]
-        for (error, *weights), inputs in zip(
-            reversed(list(by_agent)), reversed(ctx.kept), strict=True
-        ):
-            error = error.clone(memory_format=torch.contiguous_format)
-            found[-1].append(_product(error, inputs[-1].mT))
-            for layer in reversed(range(len(weights))):
-                error = _product(weights[layer], error)
-                _RELU_BACKWARD(error, inputs.pop()[..., :-1, :], 0, grad_input=error)
-                found[layer].append(_product(inputs[-1], error.mT))
-        for layer, (gradient, blocks) in enumerate(zip(gradients, found, strict=True)):
-            joined = _joined(blocks[::-1])
-            gradient.copy_(joined if layer == len(backward) else joined.mT)
-        ctx.kept = None
-        return None, flat, None
+def _by_block(tensors: Sequence[Tensor]) -> list[tuple[Tensor, ...]]:
+    return list(zip(*map(_blocks, tensors), strict=True))
 
 
 def _without_spare_rows(matrices: Sequence[Tensor]) -> list[Tensor]:
@@ -97,10 +112,3 @@ def weights_and_biases(matrices: Sequence[Tensor]) -> dict[str, Tensor]:
     for layer, matrix in enumerate(_without_spare_rows(matrices)):
         named |= {f"weight{layer}": matrix[..., :-1], f"bias{layer}": matrix[..., -1:]}
     return named
-
-
-def relu_layers(observations: Tensor, flat: Tensor, layout: Layout) -> Tensor:
-    """[agents or 1, features, steps] to [agents, outputs, steps]. The layout lists the matrices."""
-    if torch.is_grad_enabled():
-        return _Layers.apply(observations, flat, layout)
-    return _forward(observations, layout.views(flat), None)

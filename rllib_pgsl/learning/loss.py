@@ -1,6 +1,7 @@
 """The one policy loss, and the critic's."""
 
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 
 def weighted_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -15,5 +16,5 @@ def weighted_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 
 def squared_error(values: Tensor, targets: Tensor, presence: Tensor | None) -> Tensor:
     """Half the mean squared error of [agents, steps] values: one value for each agent."""
-    errors = (values - targets.detach()).square()
+    errors = mse_loss(values, targets.detach(), reduction="none")
     return (errors if presence is None else errors * presence).mean(-1) / 2

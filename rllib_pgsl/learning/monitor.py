@@ -43,7 +43,7 @@ class Monitor:
     def measure(
         self, network: Actor, update: int, env_steps: np.ndarray | int, seconds: float
     ) -> dict[str, float]:
-        """Record an iteration, given each agent's steps so far, and the seconds for all together."""
+        """Record an iteration, given each agent's steps so far, and the batch's seconds."""
         weights, agents = network.export(), network.agents
         if not self.history:
             self.weights = {name: each.copy() for name, each in weights.items()}

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning import streams
-from rllib_pgsl.learning.dense import relu_layers, weights_and_biases
+from rllib_pgsl.learning.dense import Layers, weights_and_biases
 from rllib_pgsl.learning.layout import Layout
 from rllib_pgsl.market.tables import Market
 from rllib_pgsl.settings.training import WITH_CRITIC, Training
@@ -65,13 +65,16 @@ class Perceptron(Stacked):
             spare_rows = int(layer < len(widths) - 2)
             tensors[f"layer{layer}"] = nn.functional.pad(start, (0, 0, 0, spare_rows))
         super().__init__(tensors)
+        self._layers: Layers | None = None
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         return weights_and_biases(self.layout.views(flat))
 
     def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
         flat = self.flat if agents == ALL else self.flat[agents]
-        return relu_layers(observations, flat, self.layout)
+        if self._layers is None or not self._layers.views(flat):
+            self._layers = Layers(flat, self.layout)
+        return self._layers(observations, flat)
 
 
 class UsersNetwork(Stacked):
@@ -157,7 +160,9 @@ class Network(nn.Module):
         outputs = self.actor(observations)
         if self.shared:
             return Outputs(outputs[:, :-1], outputs[:, -1])
-        return Outputs(outputs, None if self.critic is None else self.critic(observations)[:, 0])
+        return Outputs(
+            outputs, None if self.critic is None else self.critic(observations).squeeze(1)
+        )
 
     def logits(self, observations: Tensor, agents: slice = ALL) -> Tensor:
         """The actors alone."""

@@ -35,7 +35,7 @@ class Objective:
         if outputs.values is None or not self.has_critic:
             return loss
         critic_loss = squared_error(outputs.values, batch.value_targets, batch.presence)
-        return loss + self.options.vf_loss_coeff * critic_loss
+        return loss.add(critic_loss, alpha=self.options.vf_loss_coeff)
 
     def _labels(self, batch: Batch, policy: Policy) -> Tensor:
         labels = self.make_labels(batch, policy, self.options)

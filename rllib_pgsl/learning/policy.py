@@ -46,7 +46,8 @@ class Policy:
         """[agents, 1, ...] Actions, by inverting the cumulative distribution at uniform draws."""
         if self.greedy and not self.epsilon:
             return argmax(self.logits)
-        return (self.mu[:, :-1].cumsum(1) <= draws).sum(1, keepdim=True)
+        below = self.mu.narrow(1, 0, self.mu.shape[1] - 1).cumsum(1) <= draws
+        return below.sum(1, keepdim=True)
 
 
 def argmax(scores: Tensor) -> Tensor:

@@ -81,11 +81,12 @@ class Rollouts:
         self, logits: Tensor, update: int, windows: Windows, agents: slice, episodes: slice
     ) -> Play:
         policy = Policy.of(logits.unflatten(2, (self.states, -1)), self.options, update)
-        draws = streams.uniform(self._step_places[agents, episodes], update).flatten(1)
-        actions = policy.sample(draws[:, None, None])[:, 0]
+        draws = streams.uniform(self._step_places[agents, episodes], update)
+        actions = policy.sample(draws.view(len(draws), 1, 1, -1)).squeeze(1)
         chances = policy.mu if self.options.method in COUNTERFACTUAL else None
         if self.states == 1:
-            return Play(torch.zeros_like(actions[:, 0]), actions[:, 0], chances)
+            actions = actions.squeeze(1)
+            return Play(torch.zeros_like(actions), actions, chances)
         moves = self.tape.successors.T.expand(len(actions), -1, -1).gather(2, actions)
         windows.by_episode(moves)[..., -1] = 0  # The next episode starts flat.
         states = follow(moves, torch.zeros_like(moves[:, :1, :1]))

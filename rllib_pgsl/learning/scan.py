@@ -1,6 +1,7 @@
 """Recurrences over steps, in a number of tensor operations that grows as log(steps)."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -8,13 +9,20 @@ from torch import Tensor
 
 def discounted_sums(terms: Tensor, ends: Tensor, discount: float) -> Tensor:
     """`sums[t] = terms[t] + discount * sums[t + 1]`, which starts afresh where `ends[t]`."""
-    sums, carry, span = terms, ~ends * discount, 1
-    while span < terms.shape[-1] and discount**span > 1e-9:
-        # A roll wraps around, but the last step is an end, so `carry` is 0 wherever it does.
+    sums = terms
+    for span, carry in _doublings(ends, discount):
         sums = sums.addcmul(carry, sums.roll(-span, -1))
-        carry = carry * carry.roll(-span, -1)
-        span *= 2
     return sums
+
+
+@lru_cache(maxsize=4)  # By identity: a market's batches all share one `ends`.
+def _doublings(ends: Tensor, discount: float) -> list[tuple[int, Tensor]]:
+    """How much of the sum `span` steps later counts. It is 0 wherever a roll wraps around."""
+    doublings, carry, span = [], ~ends * discount, 1
+    while span < ends.shape[-1] and discount**span > 1e-9:
+        doublings.append((span, carry))
+        carry, span = carry * carry.roll(-span, -1), 2 * span
+    return doublings
 
 
 def scan(apply: Callable[[Tensor, Tensor], Tensor], maps: Tensor, start: Tensor) -> Tensor:

@@ -16,7 +16,12 @@ def _signed(number: int) -> int:
 
 
 _STRIDE = _signed(0x9E3779B97F4A7C15)
-_ROUNDS = ((30, _signed(0xBF58476D1CE4E5B9)), (27, _signed(0x94D049BB133111EB)))
+# Shift, mask and multiplier, as tensors: torch would convert Python's numbers at every use.
+_ROUNDS = [
+    torch.tensor([shift, 2 ** (64 - shift) - 1, _signed(multiplier)]).unbind()
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+]
+_DROPPED, _HALF = torch.tensor(40), torch.tensor(0.5)  # 24 signed bits are left, for a float.
 _EPISODE, _UPDATE = 2**21, 2**35  # Above the limits on steps, and on steps x episodes.
 
 
@@ -33,7 +38,7 @@ def counters(keys: Sequence[int], episodes: int, steps: int) -> Tensor:
 def uniform(places: Tensor, update: int = 0) -> Tensor:
     """Floats in [0, 1), in the shape of `places`."""
     bits = places + _signed(update * _UPDATE * _STRIDE)
-    for shift, multiplier in _ROUNDS:
-        bits ^= (bits >> shift).bitwise_and_((1 << 64 - shift) - 1)  # An unsigned shift.
-        bits *= multiplier
-    return (bits >> 40).float().mul_(2.0**-24).add_(0.5)
+    for shift, mask, multiplier in _ROUNDS:
+        unsigned = bits.bitwise_right_shift(shift).bitwise_and_(mask)
+        bits.bitwise_xor_(unsigned).mul_(multiplier)
+    return torch.add(_HALF, bits.bitwise_right_shift_(_DROPPED), alpha=2.0**-24)

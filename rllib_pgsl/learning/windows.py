@@ -1,7 +1,7 @@
 """The stretches of market that one update's episodes run over."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -20,6 +20,11 @@ def in_every_state(features: Tensor, sizes: Tensor) -> Tensor:
     observations[:, :-1] = features[:, :, None]
     observations[:, -1] = sizes[:, None]
     return observations.flatten(2)
+
+
+@lru_cache(maxsize=4)
+def _ends(episodes: int, width: int, device: torch.device) -> Tensor:
+    return (torch.arange(width, device=device) == width - 1).repeat(1, episodes)
 
 
 class Tape:
@@ -79,20 +84,18 @@ class Windows:
     @cached_property
     def real(self) -> Tensor | None:
         """[agents, steps] False on the padding after an asset that is shorter than a window."""
-        return (self._step < self.lengths).flatten(1) if self.tape.ragged else None
+        if not self.tape.ragged:
+            return None
+        return (torch.arange(self.tape.width, device=self.index.device) < self.lengths).flatten(1)
 
-    @cached_property
+    @property
     def ends(self) -> Tensor:
         """[1, steps]"""
-        return (self._step == self.tape.width - 1).repeat(1, self.index.shape[1])
+        return _ends(self.index.shape[1], self.tape.width, self.index.device)
 
     def by_episode(self, per_step: Tensor) -> Tensor:
         """[..., steps] to [..., episodes, width]."""
         return per_step.unflatten(-1, (-1, self.tape.width))
-
-    @cached_property
-    def _step(self) -> Tensor:
-        return torch.arange(self.tape.width, device=self.index.device)
 
     def _cut(self, table: Tensor) -> Tensor:
         first_rows = self.tape.first_rows[self.index]

@@ -47,6 +47,18 @@ class PGSLLearner(TorchLearner):
         """Agents share no weights, so the gradient of their summed loss is each one's own."""
         return self.objective(batch[_BATCH], fwd_out[_OUTPUTS]).sum()
 
+    def compute_gradients(
+        self, loss_per_module: dict[str, Tensor], **kwargs: Any
+    ) -> dict[Any, Any]:
+        """As RLlib's, without the clearing and accumulating that cost a tenth of a small update."""
+        learning = [each for each in self._params.values() if each.requires_grad]
+        gradients = torch.autograd.grad(
+            loss_per_module[DEFAULT_MODULE_ID], learning, allow_unused=True
+        )
+        for parameter, gradient in zip(learning, gradients, strict=True):
+            parameter.grad = gradient
+        return {key: each.grad for key, each in self._params.items()}
+
     def postprocess_gradients(self, gradients_dict: dict[Any, Tensor]) -> dict[Any, Tensor]:
         self._norms = prepare_step(self.optimizer, self.options, self.updates_done, self.agents)
         return gradients_dict
