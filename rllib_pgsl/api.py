@@ -66,7 +66,7 @@ def run(
     Args:
         config: A YAML file, a shipped name, or the settings themselves.
         data: A source, a pandas object, or a mapping of `data.` settings.
-        out: The run folder. By default, one under `runs/` named for the data and settings.
+        out: The run folder. By default, one under `runs/`.
         address: A Ray cluster to join.
         callbacks: Tune callbacks, such as MLflow's logger.
         overrides: Settings to change, such as `seeds=3` or `market={"fee_bps": 10}`.
@@ -105,7 +105,7 @@ def run_with(
     if any(point.settings.method in LEGACY for point in study.points):
         side_python()
     manifest = make_manifest(study)
-    folder = RunFolder(out or default_folder(study, manifest))
+    folder = RunFolder(out) if out else default_folder(manifest)
 
     from rllib_pgsl.experiment.plan import make_tracks
     from rllib_pgsl.experiment.training import train
@@ -117,8 +117,10 @@ def run_with(
             folder.remove(SUMMARY, REPORT)
             folder.write_json(MANIFEST, manifest)
             folder.write(CONFIG, yaml.safe_dump(manifest["settings"], sort_keys=False).encode())
-            tracks = make_tracks(study, TrialStore(folder))
+            store = TrialStore(folder)
+            tracks = make_tracks(study, store)
             train(tracks, address, callbacks, progress)
+            store.clear_checkpoints()
             from rllib_pgsl.experiment.conclusion import conclude
 
             summary = conclude(study, folder, tracks) | {"seconds": time.monotonic() - started}

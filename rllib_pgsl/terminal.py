@@ -13,14 +13,15 @@ if TYPE_CHECKING:
 
     from rllib_pgsl.api import Result
 
-_MOST_ROWS = 15
+_MOST_ROWS = 30
 
 
 def show_run(result: "Result") -> None:
-    summary, console = result.summary, _console()
+    summary, settings, console = result.summary, result.settings, _console()
     for period in summary["periods"][-_MOST_ROWS:]:
         console.print(_describe_fold(period))
-    _show_settings(result.settings, result.shuffles)
+    tested = [period["fold"] for period in summary["periods"] if period["test_end"]]
+    _show_settings(settings[settings["fold"].isin(tested)], result.shuffles)
     console.print(f"Verdict: {summary['verdict']}. {summary['reason']}", style="bold")
     for sentence in (*summary["diagnoses"], *summary["notes"][:_MOST_ROWS]):
         console.print(f"- {sentence}")
@@ -67,7 +68,7 @@ def _describe_fold(period: Mapping[str, Any]) -> str:
 
 
 def _show_settings(settings: "pd.DataFrame", shuffles: "pd.DataFrame") -> None:
-    """Sharpe ratios, averaged over folds. The best on validation come first."""
+    """Sharpe ratios, averaged over the tested folds. The best on validation come first."""
     by_name = settings.groupby("setting", sort=False)
     columns = {"train_sharpe": "train", "valid_sharpe": "validation", "test_sharpe": "test"}
     table = by_name[list(columns)].mean().rename(columns=columns)

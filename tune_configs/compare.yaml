@@ -11,8 +11,8 @@ split:
   test_fraction: 0.5
   validation: 0.33
   refit: false
-seeds: 3
-updates: 80
+seeds: 5
+updates: 120
 updates_per_iteration: 4
 gamma: 0.5
 grid:

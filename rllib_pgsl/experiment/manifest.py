@@ -2,14 +2,15 @@
 
 import shlex
 from importlib.metadata import version
+from itertools import count
 from typing import Any
 
 from rllib_pgsl.data.describe import describe
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.experiment.study import Study
-from rllib_pgsl.settings.candidates import Candidate, digest
 from rllib_pgsl.settings.experiment import dotted
 from rllib_pgsl.store.folder import CONFIG, FORMAT_VERSION, MANIFEST, RunFolder
+from rllib_pgsl.store.trials import TrialStore
 
 _PACKAGES = ("rllib-pgsl", "ray", "torch", "gymnasium", "numpy", "pandas", "arch")
 
@@ -33,43 +34,49 @@ def make_manifest(study: Study) -> dict[str, Any]:
         "versions": {package: version(package) for package in _PACKAGES},
         "command": shlex.join(["rllib-pgsl", "run", CONFIG, "--out", "again"]),
         "fixed": dotted(fixed),
-        "may_grow": {
-            "seeds": settings.seeds,
-            "shuffles": settings.shuffles,
-            "search.trials": settings.search.trials,
-        },
         "points": {point.id: point.name for point in study.points},
     }
 
 
-def default_folder(study: Study, manifest: dict[str, Any]) -> str:
-    """The same for a rerun or a wider grid, and different for other data or settings."""
-    plain = study.settings.model_copy(update={"grid": {}, "variants": {}})
-    base = Candidate(plain)
-    return f"runs/{study.name}-{digest([manifest['fixed'], base.id])[:8]}"
+def default_folder(manifest: dict[str, Any]) -> RunFolder:
+    """`runs/NAME`, or `runs/NAME-2` and so on: the first that is new, or that this run goes on."""
+    suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
+    folders = (RunFolder(f"runs/{manifest['name']}{suffix}") for suffix in suffixes)
+    return next(folder for folder in folders if not _difference(folder, manifest))
 
 
 def refuse_other_run(folder: RunFolder, manifest: dict[str, Any]) -> None:
-    """A rerun may only add. Dropping a setting would hide a trial from the statistics."""
-    if not folder.has(MANIFEST):
-        return
-    if difference := _difference(folder.manifest(), manifest):
+    if difference := _difference(folder, manifest):
         raise InputError(
             f"{folder.path}: it holds another run: {difference}. Give --out a new folder."
         )
 
 
-def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+def _difference(folder: RunFolder, new: dict[str, Any]) -> str | None:
+    """A rerun may only add to what is stored: dropping a trial would hide it from the statistics.
+
+    A setting with nothing stored, such as one whose code failed, may be changed or dropped.
+    """
+    if not folder.has(MANIFEST):
+        return None
+    old, stored = folder.manifest(), TrialStore(folder).seeds_by_setting()
     for key, value in new["fixed"].items():
-        if (before := old["fixed"].get(key)) != value:
-            return "the data differs" if key == "data" else f"{key} was {before}, not {value}"
-    for key, value in new["may_grow"].items():
-        if (before := old["may_grow"][key]) > value:
-            return f"{key} was {before}, and may only grow"
-    gone = [name for identity, name in old["points"].items() if identity not in new["points"]]
+        if (was := old["fixed"].get(key)) != value:
+            return "the data differs" if key == "data" else f"{key} was {was}, not {value}"
+    before, now = dotted(old["settings"]), dotted(new["settings"])
+    searched = bool(stored and now["search.space"])  # Its trials are stored by draw, not by point.
+    least = {"seeds": max(stored.values(), default=0)}
+    for key, was in (
+        least | ({"search.trials": before["search.trials"]} if searched else {})
+    ).items():
+        if was > now[key]:
+            return f"{key} was {was}, and may only grow"
+    begun = {
+        identity: name for identity, name in old["points"].items() if searched or identity in stored
+    }
+    gone = [name for identity, name in begun.items() if identity not in new["points"]]
     if not gone:
         return None
-    before, now = dotted(old["settings"]), dotted(new["settings"])
     changed = [key for key in now if before.get(key) != now[key] and not key.startswith("data.")]
     cause = f"{', '.join(changed)} changed" if changed else "the code that it names changed"
     return f"its setting '{gone[0]}' is not in this one ({cause})"

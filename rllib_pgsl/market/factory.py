@@ -30,7 +30,10 @@ def load_periods(periods: Periods | Callable[[], Periods] | None = None, **given
     """
     if periods is not None:
         if given:
-            raise InputError(f"env_config: '{next(iter(given))}' cannot go with ready 'periods'.")
+            raise InputError(
+                f"env_config: '{next(iter(given))}' cannot change tables that are already made. "
+                "To score on unseen data, set 'validation' and read valid_sharpe."
+            )
         return periods() if callable(periods) else periods
     source = None if isinstance(given.get("data", {}), Mapping) else given.pop("data")
     settings = EnvSettings.read(given, "env_config")

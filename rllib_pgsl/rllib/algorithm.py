@@ -66,11 +66,15 @@ class PGSL(Algorithm):
         if config.get("device") != "cuda":
             return request
         main, *others = request.bundles
-        return PlacementGroupFactory([{"GPU": 1} | main, *others], strategy=request.strategy)
+        return PlacementGroupFactory(
+            [main | {"GPU": main.get("GPU") or 1}, *others], strategy=request.strategy
+        )
 
     def setup(self, config: PGSLConfig) -> None:
         self.options = self.config.options()
         self._reported_config = self._describe_config()
+        if self.options.device == "cuda" and not torch.cuda.is_available():
+            raise InputError("device: torch sees no CUDA GPU here. Set device: cpu.")
         self.config = self._working_config(config)
         super().setup(self.config)
         self.batched = self.config.stepwise_because is None

@@ -26,10 +26,6 @@ AXES = {
 """What a sweep may vary. The data and the split stay fixed, so that all face the same test."""
 
 
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-
-
 @dataclass(frozen=True, eq=False)
 class Candidate:
     settings: Settings
@@ -38,17 +34,13 @@ class Candidate:
     """The axes of the grid and the search."""
 
     @cached_property
-    def facts(self) -> dict[str, Any]:
-        """All that decides what this setting learns from given data."""
+    def id(self) -> str:
+        """A hash of all that decides what this setting learns from given data."""
         facts = self.settings.model_dump(mode="json", include=_LEARNED_FROM)
         for group, key in ((facts, "labels"), (facts, "network"), (facts["features"], "function")):
             if group[key]:
                 group[key] = f"{_short(group[key])}@{plugins.fingerprint(group[key])}"
-        return facts
-
-    @cached_property
-    def id(self) -> str:
-        return digest(self.facts)
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
     def name(self) -> str:

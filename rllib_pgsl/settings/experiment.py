@@ -10,6 +10,8 @@ from rllib_pgsl.settings.data import DataSettings, Moment, Name
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
 from rllib_pgsl.settings.training import BUILT_IN, Fraction, Training
 
+MAX_BATCH = 1_000_000
+"""Steps in one agent's update. Each takes about a kilobyte for the backward pass."""
 SECTIONS = ("data", "market", "features", "split", "search")
 
 
@@ -131,7 +133,7 @@ class Settings(Training):
     placement_strategy: Literal["PACK", "SPREAD", "STRICT_SPREAD"] = "PACK"
     """Whether Ray puts a trial and its rollout workers together or on different nodes."""
     seeds_per_trial: PositiveInt | None = None
-    """The most seeds in one batch. Unset: 10 on a CPU, 512 on a GPU. It changes no result."""
+    """Seeds in one batch. Unset: up to 10 on a CPU, or 512 on a GPU. It changes no result."""
     checkpoint_s: float = Field(30.0, ge=0)
     """Seconds between a trial's checkpoints."""
 
@@ -139,6 +141,11 @@ class Settings(Training):
     def _can_run(self) -> Self:
         because = "the Policy stack" if self.stack == "policy" else None
         self.refuse_unsupported(self.market.reward, stepwise_because=because)
+        if self.batch_steps > MAX_BATCH:
+            raise ValueError(
+                f"episodes_per_update x market.episode_length is {self.batch_steps:,}, and the "
+                f"limit is {MAX_BATCH:,} steps. Lower one of them."
+            )
         if self.updates is None:
             raise ValueError("'updates' must be a number.")
         if because and self.device != "cpu":
@@ -156,4 +163,9 @@ class Settings(Training):
     def batch_of_seeds(self) -> int:
         if self.method in BUILT_IN or self.stack == "policy":
             return 1
-        return self.seeds_per_trial or (512 if self.device == "cuda" else 10)
+        most, steps = (512, 4 * MAX_BATCH) if self.device == "cuda" else (10, MAX_BATCH // 4)
+        return self.seeds_per_trial or max(1, min(most, steps // self.batch_steps))
+
+    @property
+    def batch_steps(self) -> int:
+        return self.episodes_per_update * self.market.episode_length

@@ -55,7 +55,7 @@ class Training(Section):
     updates_per_iteration: PositiveInt | None = None
     """Updates between two measurements. Unset: 10 on the batched market, otherwise 1."""
     episodes_per_update: int = Field(1, ge=1, le=10_000)
-    """Market episodes in a batch: the N of the paper's equation 1."""
+    """Market episodes in a batch: the N of the paper's equation 1. At most a million steps."""
     patience: PositiveInt | None = None
     """If set, a seed stops after this many iterations with no better validation Sharpe."""
     weight_decay: float = Field(0.0, ge=0)

@@ -1,6 +1,7 @@
 """Finished trials and the checkpoints of unfinished ones, as safetensors files."""
 
 import re
+import shutil
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -53,6 +54,14 @@ class TrialStore:
     def seeds(self, slot: Slot) -> set[int]:
         return {seed for stored in self._stored.get(slot, ()) for seed in stored}
 
+    def seeds_by_setting(self) -> dict[str, int]:
+        """For each setting that has a stored trial, one more than its highest seed."""
+        highest: dict[str, int] = {}
+        for slot, stored in self._stored.items():
+            for seeds in stored:
+                highest[slot.setting] = max(highest.get(slot.setting, 0), seeds.stop)
+        return highest
+
     def missing(self, slot: Slot, seeds: int, batch: int) -> list[range]:
         """The seeds not yet stored, as runs of at most `batch`."""
         runs: list[range] = []
@@ -75,6 +84,10 @@ class TrialStore:
 
     def save_checkpoint(self, slot: Slot, seeds: range, state: Arrays) -> None:
         write_arrays(self.folder, slot.file("checkpoints", seeds), state)
+
+    def clear_checkpoints(self) -> None:
+        """Some outlive their trial: those of a setting since changed, or of other batches."""
+        shutil.rmtree(self.folder.path / "checkpoints", ignore_errors=True)
 
     def checkpoint(self, slot: Slot, seeds: range) -> Arrays | None:
         name = slot.file("checkpoints", seeds)

@@ -9,6 +9,7 @@ import pytest
 from ray import tune
 
 from rllib_pgsl import IncompleteRunError, InputError, Result, run
+from rllib_pgsl.experiment.manifest import default_folder
 from rllib_pgsl.store.folder import RunFolder
 from rllib_pgsl.store.trials import TrialStore
 from tests.experiment.small import SMALL, planted, untimed
@@ -86,7 +87,7 @@ def test_ctrl_c_is_not_a_complete_run_and_trials_go_on_from_their_checkpoints(
         Result(tmp_path)
     watch = Watch()
     assert same(run(SMALL, data=planted(), out=tmp_path, callbacks=[watch]), finished)
-    assert max(watch.first_updates.values()) > 5 and not list((tmp_path / "checkpoints").iterdir())
+    assert max(watch.first_updates.values()) > 5 and not (tmp_path / "checkpoints").exists()
 
 
 def test_a_full_disk_is_not_a_complete_run(folder, monkeypatch):
@@ -106,7 +107,19 @@ def test_a_failed_setting_is_named_and_the_others_are_kept(tmp_path):
     variants = {"good": {}, "bad": {"labels": broken}}
     with pytest.raises(IncompleteRunError, match=r"Failed: bad, fold \d.*no labels today"):
         run(SMALL, data=planted(), out=tmp_path, grid={}, variants=variants)
-    assert len(stored(tmp_path)) == 4 and not (tmp_path / "summary.json").exists()
+    before = stored(tmp_path)
+    assert len(before) == 4 and not (tmp_path / "summary.json").exists()
+    mended = run(SMALL, data=planted(), out=tmp_path, grid={}, variants={"good": {}})
+    assert stored(tmp_path) == before and set(mended.trials["setting"]) == {"good"}
+
+
+def test_with_no_folder_named_a_rerun_finds_its_own_and_another_run_gets_the_next(
+    finished, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(finished.path, "runs/experiment")
+    assert default_folder(finished.manifest).path.name == "experiment"
+    assert default_folder(finished.manifest | {"points": {}}).path.name == "experiment-2"
 
 
 SEARCH = {"space": {"lr": {"loguniform": [1e-5, 0.1]}, "hidden": {"choice": [[4], [8, 8]]}}}
@@ -129,6 +142,11 @@ def test_asha_prunes_and_pruned_settings_still_count(tmp_path):
     result = run(SMALL | ONE_FOLD | {"search": search, "updates": 45}, data=planted(), out=tmp_path)
     by_status = result.trials.groupby("status")["env_steps"].mean()
     assert by_status["pruned"] < by_status["ok"] / 2 and result.summary["trials"] == 8
+
+
+def test_a_trial_larger_than_the_cluster_is_refused(tmp_path):
+    with pytest.raises(InputError, match="needs 9 CPU, and Ray has 2"):
+        run(SMALL, data=planted(), out=tmp_path, num_env_runners=8)
 
 
 def test_a_time_budget_ends_the_draws_and_the_run_is_complete(tmp_path):

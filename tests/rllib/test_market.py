@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rllib_pgsl import PGSL, InputError, PGSLConfig
+from rllib_pgsl import ENV_NAME, PGSL, InputError, PGSLConfig
 from rllib_pgsl.settings.training import OURS
 from tests.rllib.configs import on_market, on_stack, trained
 
@@ -72,6 +72,13 @@ def test_results_have_rllibs_usual_keys_and_ours(build):
     assert sum(statistics[f"action_share_{a}"] for a in range(3)) == pytest.approx(1)
     assert 0 < statistics["entropy"] < np.log(3) and statistics["kl"] > 0 < statistics["grad_norm"]
     assert np.isfinite(algorithm.evaluate()["env_runners"]["episode_return_mean"])
+
+
+def test_tune_reserves_a_gpu_for_a_trial_that_wants_one():
+    requests = [
+        PGSL.default_resource_request({"env": ENV_NAME, "device": d}) for d in ("cpu", "cuda")
+    ]
+    assert [request.required_resources.get("GPU", 0) for request in requests] == [0, 1]
 
 
 def test_a_users_labels_and_network_plug_in(build):

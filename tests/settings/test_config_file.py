@@ -56,6 +56,7 @@ def test_every_shipped_config_is_valid_and_only_the_paper_is_free_of_fees(name):
         ("method: supervised\nstack: policy", "the Policy stack rules out"),
         ("market: {risk_free: 4}", "risk_free: should be less than 1"),
         ("split: {validation: 0}\ngrid: {lr: [0.1, 0.2]}", "name the setting in 'choose'"),
+        ("episodes_per_update: 500", "the limit is 1,000,000 steps"),
         ("test_curves: true", "needs split.validation: 0"),
         ("search: {space: {lr: {uniform: [0, 1]}}}", "lr: should be greater than 0"),
         ("search: {space: {market.fee_bps: {uniform: [0, 9]}}}", "not the agent's to choose"),

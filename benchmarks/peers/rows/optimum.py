@@ -15,6 +15,7 @@ from benchmarks.peers.work import Problem
 from rllib_pgsl.settings.training import BUILT_IN, OURS
 
 _BARS, _SHARE = 5000, 0.9
+_ROWS = _BARS - 12  # Less the warm-up and the lag.
 _MOST_UPDATES, _MOST_SECONDS = 100, 8
 _TUNING_MARKETS = (101, 102)  # The benchmark's own count up from 0.
 _GRID = {"lr": (0.03, 0.01, 0.003), "gamma": (0.0, 0.5), "batch": (512, 2048)}
@@ -23,6 +24,8 @@ TUNED = {
     "exact": {"lr": 0.03, "gamma": 0.5, "batch": 2048},
     "reinforce": {"lr": 0.03, "gamma": 0.0, "batch": 2048},
     "a2c": {"lr": 0.03, "gamma": 0.5, "batch": 2048},
+    "ppo": {"lr": 0.01, "gamma": 0.0, "batch": 2048},
+    "imitation": {"lr": 0.01, "gamma": 0.0, "batch": 2048},
     "stable-baselines3": {"lr": 0.03, "gamma": 0.5, "batch": 2048},
     "rllib-ppo": {"lr": 0.03, "gamma": 0.0, "batch": 512},
     "rejax": {"lr": 0.01, "gamma": 0.5, "batch": 512},
@@ -75,10 +78,24 @@ def time_to_optimum(bench):
             updates[name].append(count)
             seconds[name].append(spent)
     bench.figures["to_optimum"] = {"updates": updates, "seconds": seconds}
-    rows = [(name, spread(updates[name]), spread(seconds[name])) for name in TUNED]
+    width = {size: -(-_ROWS // -(-_ROWS // size)) for size in _GRID["batch"]}  # Of our windows.
+    batch = {
+        name: width[each["batch"]] if name in OURS else each["batch"]
+        for name, each in TUNED.items()
+    }
+    steps = {name: [count * batch[name] for count in updates[name]] for name in TUNED}
+    rows = [
+        (name, spread(updates[name]), spread(steps[name]), spread(seconds[name])) for name in TUNED
+    ]
     bench.details += [
         table(
-            ("Trainer", f"Updates to {_SHARE:.0%} of Sharpe {problem.optimum:.2f}", "Seconds"), rows
+            (
+                "Trainer",
+                f"Updates to {_SHARE:.0%} of Sharpe {problem.optimum:.2f}",
+                "Steps",
+                "Seconds",
+            ),
+            rows,
         ),
         f"Each repeat is another market. inf: not within {_MOST_UPDATES} updates and "
         f"{_MOST_SECONDS} s. rejax's compiling is left out.",

@@ -93,7 +93,7 @@ def policy_only(bench):
     entrants = {}
     for method in methods:
         entrants[method] = ours(problem, method, seeds=SEEDS, **LEARNING)
-        entrants[f"bare {method}"] = entrants[method]._replace(kind="ours:Bare")
+        entrants[f"bare {method}"] = entrants[method]._replace(kind="bare:Bare")
     limits = {
         f"limit of {name}": Entrant("ours", "matmul:Product", {"library": name, "widths": _WIDTHS})
         for name in LIBRARIES
