@@ -108,7 +108,7 @@ def _without_spare_rows(matrices: Sequence[Tensor]) -> list[Tensor]:
 
 def weights_and_biases(matrices: Sequence[Tensor]) -> dict[str, Tensor]:
     """Views of each layer's weight [agents, out, in] and bias [agents, out, 1]."""
-    named = {}
+    named: dict[str, Tensor] = {}
     for layer, matrix in enumerate(_without_spare_rows(matrices)):
         named |= {f"weight{layer}": matrix[..., :-1], f"bias{layer}": matrix[..., -1:]}
     return named

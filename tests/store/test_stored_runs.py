@@ -1,4 +1,4 @@
-"""`format-1/` is a real run folder, less its report. Never remake it: every release must open it."""
+"""`format-1/` is a run folder, less its report. Never remake it: every release must open it."""
 
 import json
 import shutil

@@ -198,7 +198,7 @@ def _serve() -> None:
             stock = Stock(Market.load(Path("market.npz")), request["options"])
             stock.load(np.load("weights.npz"))
         spent = stock.train(request["updates"])
-        np.savez("weights.npz", **stock.weights())  # type: ignore[arg-type]  # type: ignore[arg-type]
+        np.savez("weights.npz", **stock.weights())  # type: ignore[arg-type]
         print(json.dumps(spent), file=replies, flush=True)
 
 
