@@ -21,6 +21,7 @@ def test_the_wheel_runs_demo_and_init_in_an_empty_folder(tmp_path):
     home, python = tmp_path / "venv", tmp_path / "venv" / "bin" / "python"
     call(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)  # Through the sdist.
     call(sys.executable, "-m", "venv", home)
+    call(python, "-m", "pip", "uninstall", "--yes", "setuptools")  # Too old for torch, on 3.11.
     call(python, "-m", "pip", "install", "--no-deps", *tmp_path.glob("*.whl"))
     # Borrows the dependencies. A path added so brings no .pth file of its own, so no checkout.
     (site,) = home.glob("lib/*/site-packages")

@@ -164,5 +164,5 @@ def test_the_built_ins_learn_in_the_same_sweep_from_the_same_weights_and_steps(t
     grid = {"method": ["a2c", "rllib-pg", "rllib-a2c", "rllib-ppo"]}
     result = run("compare", out=tmp_path, grid=grid, seeds=1, updates=20, lr=0.01)
     assert result.trials["test_sharpe"].min() > 1.2
-    assert result.trials["env_steps"].to_numpy() == pytest.approx(20_000, rel=0.01)
+    assert result.trials["env_steps"].tolist() == [20 * 836] * 4  # 5,014 rows in 6 windows.
     assert result.curves.query("iteration == 0")["valid_mean"].nunique() == 1

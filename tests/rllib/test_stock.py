@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from rllib_pgsl.rllib.built_in.stock import Staggered, layout
+from tests.markets import market_of, walk
+
+
+@pytest.mark.parametrize(("batch", "expected"), [(1653, (57, 29)), (1000, (40, 25)), (10, (1, 10))])
+def test_a_batch_is_shared_among_many_environments(batch, expected):
+    assert layout(batch) == expected
+
+
+def test_staggered_environments_see_each_day_once_in_a_batch_and_once_in_an_episode():
+    accounts = Staggered(market_of(walk(16)), np.arange(4) / 4)
+    accounts.restart(np.ones(4, bool), np.zeros(4, int))
+    rows, over = [], []
+    for _ in range(12):
+        rows.append(accounts.row.copy())
+        over.append(accounts.step(np.ones(4, int))[1])
+    assert sorted(np.ravel(rows[:3])) == list(range(12))
+    assert (np.sort(rows, 0).T == np.arange(12)).all()
+    assert not np.any(over[:-1]) and over[-1].all()
