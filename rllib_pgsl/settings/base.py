@@ -1,7 +1,7 @@
 """What every group of settings shares: it is frozen, finite, and refuses unknown names."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -28,12 +28,17 @@ class Section(BaseModel):
         if given is None:  # A YAML heading with nothing under it.
             return {}
         if isinstance(given, dict):
+            given = dict(given)
             for name, value in given.items():
                 if name not in cls.model_fields:
                     raise ValueError(f"unknown setting '{name}'. {cls._hint(str(name))}")
                 # pydantic would read `seeds: yes` as 1.
                 if isinstance(value, bool) and "bool" not in str(cls.model_fields[name].annotation):
                     raise ValueError(f"'{name}' is not a yes-or-no setting.")
+                # SGD and A2C are written so. The interval 1M could mean a month, so it is left.
+                is_choice = get_origin(cls.model_fields[name].annotation) is Literal
+                if is_choice and isinstance(value, str) and value[:1].isalpha():
+                    given[name] = value.lower()
         return given
 
     @classmethod

@@ -100,7 +100,7 @@ def load_settings(
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        given = _parse(path.read_bytes(), path.name) or {}
+        given = _parse(path.read_bytes(), path.name)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     if not isinstance(given, dict):

@@ -102,7 +102,7 @@ class SearchSettings(Section):
 
 
 class Settings(Training):
-    description: str = ""
+    description: Annotated[str, BeforeValidator(lambda given: given or "")] = ""
     """A line for the report."""
     data: DataSettings = DataSettings()
     market: MarketSettings = MarketSettings()

@@ -47,6 +47,7 @@ def test_every_shipped_config_is_valid_and_only_the_paper_is_free_of_fees(name):
         ("seeds: 1\nseeds: 2", "line 2: not valid YAML: 'seeds' is set twice"),
         ("market:\n\tlag: 1", "line 2: not valid YAML"),
         ("market: 5", "market: expected a group"),
+        ("", "expected `name: value` settings"),
         ("- 1\n- 2", "expected `name: value` settings"),
         (b"\xff\x00\x01", "not valid YAML"),
         ("method: dqn", "method: should be 'reinforce', 'a2c'"),
@@ -73,7 +74,7 @@ def test_a_mistake_gets_one_line_that_names_it(load, text, message):
 @pytest.mark.parametrize(
     "text",
     [
-        "lr: 1e-3\nmarket.fee_bps: 10\nfeatures: {macd: yes, rsi: 14}\nsplit:",
+        "lr: 1e-3\nmarket.fee_bps: 10\nfeatures: {macd: yes, rsi: 14}\nsplit:\noptimizer: Adam\ndescription:",
         "\ufefflr: .001\r\nmarket:\r\n  fee_bps: '10'\r\nfeatures: {macd: True, rsi: [14]}\r\n",
         "lr: 0.001\nmarket: {fee_bps: 010}\nfeatures: {macd: on, rsi: [14]}".encode("utf-16"),
     ],
