@@ -13,8 +13,9 @@ from rllib_pgsl import run, start_ray
 from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.market.ledger import net_returns
 from rllib_pgsl.settings.data import DataSettings
-from rllib_pgsl.store.agents import load_agents, replay
+from rllib_pgsl.store.agents import load_agents
 from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.replay import replay
 
 PERSISTENCE, WORTH, NOISE = 0.8, 0.15, 0.01
 SIZES = np.array([0.0, 1, -1])

@@ -12,17 +12,19 @@ INTRODUCTION = """\
 # Settings
 
 A config is a YAML file. `rllib-pgsl init demo` copies one to edit. `--set key=value` changes a
-setting, and in Python each is a keyword of `rllib_pgsl.run`.
+setting, and in Python each is a keyword of `rllib_pgsl.run`. With no config named, a run starts
+from `demo`, which has a grid and a few values of its own.
 
 - `market: {fee_bps: 10}` and `market.fee_bps: 10` mean the same.
 - Paths in a file start from that file's folder. Paths on the command line start from yours.
-- An override pins its setting: `--set lr=0.01` also takes `lr` out of the config's grid, variants
-  and search. `--set grid.lr=[0.01,0.1]` changes one axis, and `--set grid=` clears them all.
+- An override pins its setting: `--set lr=0.01` also takes `lr` out of the config's grid and
+  search. It is refused if a variant sets it.
+- `--set grid.lr=[0.01,0.1]` changes one axis, and `--set grid=` clears them all.
 - An unknown name is refused, and so is changing an option that the method does not read.
 """
 TRAINING = """\
 These are also the keywords of `PGSLConfig.training()`. There the defaults are RLlib's kind: one
-seed, `gamma` 0.99, and no limit on `updates`.
+seed, `gamma` 0.99, no limit on `updates`, and off the batched market one update an iteration.
 """
 
 

@@ -5,12 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
-
-from rllib_pgsl.errors import IncompleteRunError
+from rllib_pgsl import plugins
 from rllib_pgsl.settings.config_file import load_settings
 from rllib_pgsl.settings.data import IN_MEMORY
-from rllib_pgsl.settings.training import LEGACY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +61,7 @@ def run(
     """Train, choose, test and report. Running it again resumes.
 
     Args:
-        config: A YAML file, a shipped name, or the settings themselves.
+        config: A YAML file, a shipped name, or the settings themselves: `{}` is the defaults.
         data: A source, a pandas object, or a mapping of `data.` settings.
         out: The run folder. By default, one under `runs/`.
         address: A Ray cluster to join.
@@ -94,43 +91,16 @@ def run_with(
     elif data is not None:
         source = None if isinstance(data, str | Path) else data
         overrides["data.source"] = data if source is None else IN_MEMORY
-    name, settings = load_settings(config, overrides)
+    with plugins.pinned():
+        name, settings = load_settings(config, overrides)
 
-    from rllib_pgsl.experiment.manifest import default_folder, make_manifest, refuse_other_run
-    from rllib_pgsl.experiment.study import Study
-    from rllib_pgsl.rllib.built_in.environment import side_python
-    from rllib_pgsl.store.folder import CONFIG, MANIFEST, REPORT, SUMMARY, RunFolder
+        from rllib_pgsl.experiment.running import completing
+        from rllib_pgsl.experiment.study import Study
 
-    study = Study(name, settings, source)
-    if any(point.settings.method in LEGACY for point in study.points):
-        side_python()
-    manifest = make_manifest(study)
-    folder = RunFolder(out) if out else default_folder(manifest)
-
-    from rllib_pgsl.experiment.plan import make_tracks
-    from rllib_pgsl.experiment.training import train
-    from rllib_pgsl.store.trials import TrialStore
-
-    try:
-        with folder.claimed():
-            refuse_other_run(folder, manifest)
-            folder.remove(SUMMARY, REPORT)
-            folder.write_json(MANIFEST, manifest)
-            folder.write(CONFIG, yaml.safe_dump(manifest["settings"], sort_keys=False).encode())
-            store = TrialStore(folder)
-            tracks = make_tracks(study, store)
-            train(tracks, address, callbacks, progress)
-            store.clear_checkpoints()
-            from rllib_pgsl.experiment.conclusion import conclude
-
-            summary = conclude(study, folder, tracks) | {"seconds": time.monotonic() - started}
+        study = Study(name, settings, source)
+        with completing(study, out, address, callbacks, progress) as (folder, summary):
+            summary["seconds"] = time.monotonic() - started
             _write_report(folder, summary)
-            folder.write_json(SUMMARY, summary)
-    except OSError as error:
-        raise IncompleteRunError(
-            f"Cannot write to {folder.path}: {error.strerror}. The run is not complete. Its "
-            "finished trials are kept: run the same command again to resume."
-        ) from error
     return Result(folder.path)
 
 
@@ -144,7 +114,8 @@ def predict(path: str | Path, data: Any = None, **reading: Any) -> "pd.DataFrame
     from rllib_pgsl.store import prediction
     from rllib_pgsl.store.folder import RunFolder
 
-    by_asset = prediction.predict(RunFolder(path), data, reading)
+    with plugins.pinned():
+        by_asset = prediction.predict(RunFolder(path), data, reading)
     return pd.DataFrame.from_dict(by_asset, orient="index").rename_axis("asset")
 
 

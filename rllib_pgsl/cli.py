@@ -9,7 +9,7 @@ import typer
 
 from rllib_pgsl import api, terminal
 from rllib_pgsl.errors import IncompleteRunError, InputError
-from rllib_pgsl.settings import config_file
+from rllib_pgsl.settings import config_file, shipped
 from rllib_pgsl.settings.data import DataSettings
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 
 _SOURCES = "A file, a folder of files, yahoo:META, sample:nasdaq or synthetic:planted."
-_CONFIGS = ", ".join(config_file.shipped_names())
+_CONFIGS = ", ".join(shipped.shipped_names())
 Data = Annotated[str | None, typer.Option(metavar="SOURCE", help=_SOURCES)]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -77,7 +77,7 @@ def report(folder: Folder) -> None:
 @app.command()
 def init(name: Annotated[str, typer.Argument(help=f"One of: {_CONFIGS}.")] = "demo") -> None:
     """Copy a shipped config to this folder, to edit. `cluster` copies the cluster files."""
-    print(f"Wrote {config_file.copy_shipped(name)}")
+    print(f"Wrote {shipped.copy_shipped(name)}")
 
 
 @app.command()

@@ -2,25 +2,30 @@
 
 import hashlib
 import importlib
-import inspect
 import sys
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.fingerprint import fingerprint, is_users
+
+Code = Callable[..., Any]
 
 # Objects handed over in Python. A lambda or a notebook's function has no importable name.
-_given: dict[str, Callable[..., Any]] = {}
+_given: dict[str, Code] = {}
+_pinned: ContextVar[dict[str, tuple[Code, str]] | None] = ContextVar("pinned", default=None)
 
 
 def reference(code: Any) -> Any:
     """The text that stands for `code` in settings, with a file's path made absolute."""
     if callable(code):
-        name = f"{code.__module__}:{getattr(code, '__qualname__', type(code).__name__)}"
+        name = f"{_home(code)}:{getattr(code, '__qualname__', type(code).__name__)}"
         spellings = (f"{name}#{copy}" if copy else name for copy in count())
         return next(text for text in spellings if _given.setdefault(text, code) is code)
     if isinstance(code, str):
@@ -32,10 +37,52 @@ def reference(code: Any) -> Any:
     return code
 
 
-def resolve(text: str) -> Callable[..., Any]:
-    if text in _given:
-        return _given[text]
-    home, _, name = text.rpartition(":")
+def short_name(text: str) -> str:
+    return text.rpartition(":")[2].partition("#")[0]
+
+
+def resolve(text: str) -> Code:
+    return _load(text)[0]
+
+
+def version(text: str) -> str:
+    """The code's fingerprint."""
+    return _load(text)[1]
+
+
+@contextmanager
+def pinned() -> Iterator[None]:
+    """Inside, each name keeps the code that it first had, even if its file is saved meanwhile."""
+    token = _pinned.set({})
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
+def _load(text: str) -> tuple[Code, str]:
+    known = _pinned.get()
+    known = {} if known is None else known
+    if text not in known:
+        code = _given.get(text) or _find(text)
+        known[text] = code, fingerprint(code)
+    return known[text]
+
+
+def _home(code: Code) -> str:
+    """A function from a lone file is named by that file, so that the command can find it too."""
+    module = sys.modules.get(code.__module__)
+    file = getattr(module, "__file__", None)
+    alone = module and is_users(module) and not module.__package__
+    return (
+        str(Path(file).resolve())
+        if file and alone and code.__module__ != "__main__"
+        else code.__module__
+    )
+
+
+def _find(text: str) -> Code:
+    home, name = text.rpartition(":")[0], short_name(text)
     try:
         if home.endswith(".py"):
             module = _run_file(home, Path(home).read_bytes())
@@ -43,35 +90,20 @@ def resolve(text: str) -> Callable[..., Any]:
             module = importlib.import_module(home)
     except Exception as error:
         raise InputError(f"{home} cannot be loaded: {type(error).__name__}: {error}") from error
-    if not callable(getattr(module, name, None)):
-        names = [key for key, value in vars(module).items() if callable(value)]
-        raise InputError(f"{home} defines no '{name}'. {did_you_mean(name, names)}")
-    return getattr(module, name)
-
-
-def fingerprint(text: str) -> str:
-    """Changes when the code does, so that a resumed run never mixes two versions of it."""
-    home, code = text.rpartition(":")[0], resolve(text)
-    if home.endswith(".py"):
-        return _digest(Path(home).read_bytes())
-    bound: list[Any] = [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
-    if isinstance(code, partial):
-        bound, code = [*code.args, *code.keywords.values()], code.func
-    try:
-        source = inspect.getsource(code)
-    except (OSError, TypeError):  # Typed at a prompt.
-        source = str(getattr(getattr(code, "__code__", None), "co_code", ""))
-    constants = [each for each in bound if isinstance(each, int | float | str | tuple)]
-    return _digest(f"{source}{constants}".encode())
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
+    if callable(getattr(module, name, None)):
+        return getattr(module, name)
+    if home == "__main__" or "<" in name:
+        raise InputError(
+            f"'{name}' was defined inside a script or notebook, and is not here. Go on from there, "
+            "or keep such functions at the top level of a file of their own."
+        )
+    names = [key for key, value in vars(module).items() if callable(value)]
+    raise InputError(f"{home} defines no '{name}'. {did_you_mean(name, names)}")
 
 
 @cache
 def _run_file(path: str, source: bytes) -> ModuleType:
-    module = ModuleType(f"pgsl_plugin_{_digest(source)}")
+    module = ModuleType(f"pgsl_plugin_{hashlib.sha256(path.encode() + source).hexdigest()[:12]}")
     module.__file__ = path
     sys.modules[module.__name__] = module
     exec(compile(source, path, "exec"), vars(module))

@@ -1,7 +1,8 @@
 """What the command prints. Users' text is never read as markup."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import isnan
+from math import isnan, nan
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -9,19 +10,16 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from rllib_pgsl.api import Result
 
 _MOST_ROWS = 30
 
 
 def show_run(result: "Result") -> None:
-    summary, settings, console = result.summary, result.settings, _console()
+    summary, console = result.summary, _console()
     for period in summary["periods"][-_MOST_ROWS:]:
         console.print(_describe_fold(period))
-    tested = [period["fold"] for period in summary["periods"] if period["test_end"]]
-    _show_settings(settings[settings["fold"].isin(tested)], result.shuffles)
+    _show_settings(result)
     console.print(f"Verdict: {summary['verdict']}. {summary['reason']}", style="bold")
     for sentence in (*summary["diagnoses"], *summary["notes"][:_MOST_ROWS]):
         console.print(f"- {sentence}")
@@ -54,6 +52,11 @@ def show_positions(assets: Mapping[str, Mapping[str, Any]]) -> None:
         for name, each in assets.items()
     ]
     _show_table(("asset", "as of", "position", "probabilities"), rows)
+    for name, each in assets.items():
+        if each["trained_on"] != name:
+            _console().print(f"{name}: these agents were trained on {each['trained_on']}.")
+    lag = next(iter(assets.values()))["lag"]
+    _console().print(f"To be taken at the close {lag} bar{'s' * (lag != 1)} after that date.")
 
 
 def _describe_fold(period: Mapping[str, Any]) -> str:
@@ -67,29 +70,47 @@ def _describe_fold(period: Mapping[str, Any]) -> str:
     return f"{title}: {', '.join(parts)}"
 
 
-def _show_settings(settings: "pd.DataFrame", shuffles: "pd.DataFrame") -> None:
-    """Sharpe ratios, averaged over the tested folds. The best on validation come first."""
+def _show_settings(result: "Result") -> None:
+    """Sharpe ratios. Settings that ran in the most folds come first, and then the best."""
+    tested = [period for period in result.summary["periods"] if period["test_end"]]
+    settings, shuffles = result.settings, result.shuffles
+    settings = settings[settings["fold"] < len(tested)]
     by_name = settings.groupby("setting", sort=False)
-    columns = {"train_sharpe": "train", "valid_sharpe": "validation", "test_sharpe": "test"}
-    table = by_name[list(columns)].mean().rename(columns=columns)
+    table = (
+        by_name[["train_sharpe", "valid_sharpe"]].mean().set_axis(["train", "validation"], axis=1)
+    )
     if len(shuffles):
         table.insert(1, "shuffled", shuffles.groupby("setting")["train_sharpe"].mean())
+    table["test"] = result.ranking.query("kind == 'setting'").set_index("name")["test_sharpe"]
     diverged = by_name["status"].agg(lambda each: (each == "diverged").any())
-    table.loc[diverged] = float("nan")
-    table = table.sort_values("validation", ascending=False, kind="stable")
-    table = table.dropna(axis=1, how="all")
+    table.loc[diverged] = nan
+    order = table.assign(folds=by_name.size()).sort_values(["folds", "validation"], ascending=False)
+    table = table.loc[order.index[:_MOST_ROWS]].dropna(axis=1, how="all")
     chosen = settings[settings["chosen"]].groupby("setting")["fold"].agg(list)
     rows = [
         (
             name,
-            *("diverged" if diverged[name] else "" if isnan(x) else f"{x:.2f}" for x in sharpes),
+            *("diverged" if diverged[name] else _sharpe(each) for each in sharpes),
             ", ".join(map(str, chosen.get(name, ()))),
         )
-        for name, *sharpes in table.head(_MOST_ROWS).itertuples()
+        for name, *sharpes in table.itertuples()
     ]
+    holding = {
+        "train": fmean(period["hold_train_sharpe"] for period in tested),
+        "validation": fmean(period["hold_valid_sharpe"] or 0 for period in tested),
+        "test": result.summary["hold_sharpe"],
+    }
+    rows.append(("buy-and-hold", *(_sharpe(holding.get(name, nan)) for name in table), ""))
     _show_table(("Sharpe of", *table.columns, "chosen in fold"), rows)
-    if len(table) > _MOST_ROWS:
-        _console().print(f"{len(table) - _MOST_ROWS:,} more settings are in settings.csv.\n")
+    if len(order) > _MOST_ROWS:
+        _console().print(f"{len(order) - _MOST_ROWS:,} more settings are in settings.csv.")
+    _console().print(
+        "Train is a mean over seeds and folds. Test is of the seed ensemble, end to end.\n"
+    )
+
+
+def _sharpe(value: float) -> str:
+    return "" if isnan(value) else f"{value:.2f}"
 
 
 def _show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

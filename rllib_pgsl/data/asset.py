@@ -34,3 +34,7 @@ def iso(dates: pd.DatetimeIndex) -> list[str]:
         if (rounded == exact).all():
             return np.datetime_as_string(rounded).tolist()
     return np.datetime_as_string(exact).tolist()
+
+
+def iso_date(date: np.datetime64) -> str:
+    return iso(pd.DatetimeIndex([date]))[0]

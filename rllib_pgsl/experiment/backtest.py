@@ -10,7 +10,8 @@ from rllib_pgsl.evaluation.evidence import Evidence
 from rllib_pgsl.experiment.choosing import Outcome
 from rllib_pgsl.experiment.study import Study
 from rllib_pgsl.market.rows import Rows
-from rllib_pgsl.store.agents import Agent, Spell, replay
+from rllib_pgsl.store.agents import Agent
+from rllib_pgsl.store.replay import Spell, replay
 
 
 def backtest(study: Study, outcome: Outcome, agents: Sequence[Agent]) -> Evidence:
@@ -94,11 +95,9 @@ def _mean(by_asset: Sequence[pd.Series]) -> pd.Series:
 
 
 def _chosen_validation(outcome: Outcome, folds: range) -> pd.Series:
-    """Where validation periods overlap, a date counts once, for the first fold that has it."""
     by_fold = [
         [best.valid_returns for (at, _), best in outcome.chosen.items() if at == fold]
         for fold in folds
     ]
     parts = [_mean(each) for each in by_fold if each and each[0] is not None]
-    stitched = pd.concat(parts) if parts else pd.Series(dtype=float)
-    return stitched[~stitched.index.duplicated()]
+    return pd.concat(parts) if parts else pd.Series(dtype=float)

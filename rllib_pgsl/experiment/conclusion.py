@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rllib_pgsl.data.asset import iso
+from rllib_pgsl.data.asset import iso_date
 from rllib_pgsl.errors import IncompleteRunError
 from rllib_pgsl.evaluation.assess import assess
 from rllib_pgsl.experiment import tables
@@ -58,7 +58,7 @@ def _period(study: Study, fold: Fold, outcome: Outcome) -> dict[str, Any]:
     period: dict[str, Any] = {"fold": fold.index, "chosen": [each.name for each in chosen]}
     for name in ("train_start", "valid_start", "test_start", "test_end"):
         date = getattr(fold, name)
-        period[name] = None if date is None else iso(pd.DatetimeIndex([date]))[0]
+        period[name] = None if date is None else iso_date(date)
     parts = {"train": fold.train(rows), "valid": fold.valid(rows), "test": fold.test(rows)}
     for name, part in parts.items():
         period |= {f"{name}_decisions": len(part or ()), f"hold_{name}_sharpe": _holding(part)}
@@ -71,6 +71,8 @@ def _holding(rows: Rows | None) -> float | None:
 
 def _notes(study: Study, settings: pd.DataFrame) -> list[str]:
     notes = [warning for asset in study.assets for warning in asset.warnings]
+    if len(notes) > 3:
+        notes[2:] = [f"`rllib-pgsl data` lists {len(notes) - 2} more warnings about the data."]
     diverged = settings.loc[settings["status"] == "diverged", "setting"].unique()
     if len(diverged):
         more = f" and {len(diverged) - 3} more" if len(diverged) > 3 else ""

@@ -34,6 +34,7 @@ def make_manifest(study: Study) -> dict[str, Any]:
         "versions": {package: version(package) for package in _PACKAGES},
         "command": shlex.join(["rllib-pgsl", "run", CONFIG, "--out", "again"]),
         "fixed": dotted(fixed),
+        "feature_hashes": study.feature_hashes,
         "points": {point.id: point.name for point in study.points},
     }
 
@@ -62,9 +63,15 @@ def _difference(folder: RunFolder, new: dict[str, Any]) -> str | None:
     old, stored = folder.manifest(), TrialStore(folder).seeds_by_setting()
     for key, value in new["fixed"].items():
         if (was := old["fixed"].get(key)) != value:
-            return "the data differs" if key == "data" else f"{key} was {was}, not {value}"
+            plain = key != "data" and not isinstance(value, dict)
+            return f"{key} was {was}, not {value}" if plain else f"the {key} differs"
+    for key, values in old["feature_hashes"].items():
+        if stored and new["feature_hashes"].get(key, values) != values:
+            return "features.function now gives other values"
     before, now = dotted(old["settings"]), dotted(new["settings"])
     searched = bool(stored and now["search.space"])  # Its trials are stored by draw, not by point.
+    if searched and now["search.algorithm"] == "optuna" and before["seeds"] != now["seeds"]:
+        return f"seeds was {before['seeds']}, and Optuna's draws depend on it"
     least = {"seeds": max(stored.values(), default=0)}
     for key, was in (
         least | ({"search.trials": before["search.trials"]} if searched else {})

@@ -8,11 +8,11 @@ import numpy as np
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
 from rllib_pgsl.experiment.plan import Job, Plan, Track
+from rllib_pgsl.experiment.scores import DIVERGED
 from rllib_pgsl.rllib.trial import FAILURE
 from rllib_pgsl.store.trials import Slot
 
 _METRIC, _CLOCK = "best_valid_sharpe", "ninths"
-_DIVERGED = -1e6  # ASHA never cuts NaN.
 
 
 class FoldPruner(FIFOScheduler):
@@ -61,5 +61,5 @@ class FoldPruner(FIFOScheduler):
         if name not in self._known:
             self._known.add(name)
             ladder.on_trial_add(None, trial)
-        result = {_CLOCK: min(9 * share, 8), _METRIC: np.nan_to_num(sharpe, nan=_DIVERGED)}
+        result = {_CLOCK: min(9 * share, 8), _METRIC: np.nan_to_num(sharpe, nan=DIVERGED)}
         return ladder.on_trial_result(None, trial, result)

@@ -16,6 +16,9 @@ from rllib_pgsl.market.tables import Market
 from rllib_pgsl.settings.candidates import Candidate
 from rllib_pgsl.store.trials import Arrays, Slot, TrialStore
 
+DIVERGED = -1e6
+"""The Sharpe ratio told to Optuna and ASHA for NaN, which they would pass over."""
+
 
 @dataclass(eq=False)
 class Score:

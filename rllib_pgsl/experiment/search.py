@@ -8,6 +8,7 @@ import optuna
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
+from rllib_pgsl.experiment.scores import DIVERGED
 from rllib_pgsl.settings.candidates import Candidate
 from rllib_pgsl.settings.experiment import Range, SearchSettings
 
@@ -27,15 +28,16 @@ class Draws:
             else optuna.samplers.RandomSampler(search.seed)
         )
         space = {key: _domain(span) for key, span in search.space.items()}
-        self._searcher = OptunaSearch(space, metric=_METRIC, mode="max", sampler=sampler)
+        self._searcher = OptunaSearch(
+            OptunaSearch.convert_search_space(space), metric=_METRIC, mode="max", sampler=sampler
+        )
         self._round: dict[str, Candidate] = {}
 
     def next(self, validation_sharpe: Callable[[Candidate], float]) -> list[Candidate]:
         for name, candidate in self._round.items() if self.steered else ():
             sharpe = validation_sharpe(candidate)
-            # Optuna would ignore a failed draw, and so draw near it again.
             self._searcher.on_trial_complete(
-                name, {_METRIC: -1e6 if math.isnan(sharpe) else sharpe}
+                name, {_METRIC: DIVERGED if math.isnan(sharpe) else sharpe}
             )
         size = min(self.search.parallel if self.steered else 1, self.search.trials - self.count)
         self._round = {str(self.count + i): self._draw(str(self.count + i)) for i in range(size)}

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from rllib_pgsl import plugins
 from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.data.load import Source, load_assets
 from rllib_pgsl.errors import InputError, did_you_mean
@@ -58,6 +59,8 @@ class Study:
         self.folds = make_folds(dates, settings.split)
 
         self._checked: set[FeatureSettings] = set()
+        self.feature_hashes: dict[str, str] = {}
+        """Of the values of the user's own features, which may come from files that we never see."""
         self.rows = lru_cache(maxsize=2)(self._rows)
         self.tables = lru_cache(maxsize=len(self.folds))(self._tables)
         for each in extremes:
@@ -105,6 +108,9 @@ class Study:
         if shuffle:
             return make_rows(_shuffled(self.assets, until, shuffle), features, market)
         rows = make_rows(self.assets, features, market, check=features not in self._checked)
+        if features.function and features not in self._checked:
+            key = f"{plugins.version(features.function)} {rows.feature_names}"
+            self.feature_hashes[key] = hashlib.sha256(rows.features.tobytes()).hexdigest()[:16]
         self._checked.add(features)
         return rows
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -14,13 +14,10 @@ import ray
 from ray import tune
 from ray.tune.execution.class_cache import _ActorClassCache
 
-from rllib_pgsl.experiment.launch import (
-    check_resources,
-    trainable_for,
-    trial_config,
-    waiting_trials,
-)
+from rllib_pgsl.experiment.capacity import waiting_trials
+from rllib_pgsl.experiment.launch import trainable_for, trial_config
 from rllib_pgsl.experiment.plan import Job, Plan
+from rllib_pgsl.experiment.progress import Progress
 from rllib_pgsl.experiment.pruning import FoldPruner
 from rllib_pgsl.experiment.scores import with_test_curve
 from rllib_pgsl.experiment.study import Scene, Study
@@ -32,9 +29,6 @@ from rllib_pgsl.rllib.trial import FAILURE, FINISHED, STATE
 
 RETRIES = 3
 """For a trial whose process or machine is lost."""
-
-Advance = Callable[[float], None]
-"""Told how many agents' worth of training was just done."""
 
 
 class _Jobs(tune.search.Searcher):
@@ -64,8 +58,8 @@ class _Jobs(tune.search.Searcher):
 
 
 class _Recorder(tune.Callback):
-    def __init__(self, jobs: _Jobs, advance: Advance) -> None:
-        self.running, self.plan, self.advance = jobs.running, jobs.plan, advance
+    def __init__(self, jobs: _Jobs, progress: Progress) -> None:
+        self.running, self.plan, self.progress = jobs.running, jobs.plan, progress
         self.scalars: dict[Job, Scalars] = {}
         self.shares: dict[Job, float] = {}
 
@@ -75,13 +69,13 @@ class _Recorder(tune.Callback):
         job = self.running[trial.trial_id]
         if FAILURE in result:
             self._end(trial)
-            return self.plan.fail(job, result[FAILURE])
+            return self._fail(job, result[FAILURE])
         if job not in self.scalars:
             self.scalars[job] = Scalars(job)
         self.scalars[job].write(result)
         updates = job.candidate.settings.updates
         share = 1.0 if result["done"] else result["update"] / updates
-        self.advance((share - self.shares.get(job, 0.0)) * len(job.seeds))
+        self.progress.advance((share - self.shares.get(job, 0.0)) * len(job.seeds))
         self.shares[job] = share
         state = result.pop(STATE).take() if STATE in result else {}
         if result["done"]:
@@ -101,7 +95,12 @@ class _Recorder(tune.Callback):
             self._end(trial)
             # `trial.get_error()` looks in storage, where Tune has not yet copied the file.
             last = Path(trial.error_file).read_text().rpartition("Failure #")[2].partition("\n")[2]
-            self.plan.fail(job, f"its worker was lost {RETRIES + 1} times.\n{last}")
+            self._fail(job, f"its worker was lost {RETRIES + 1} times.\n{last}")
+
+    def _fail(self, job: Job, reason: str) -> None:
+        if job.track.point not in self.plan.failures:
+            self.progress.failed(job, reason)
+        self.plan.fail(job, reason)
 
     def _store(self, job: Job, outcome: Arrays, pruned: bool) -> None:
         outcome = with_test_curve(job.track.study, job.candidate, job.scene, outcome)
@@ -113,9 +112,8 @@ class _Recorder(tune.Callback):
             scalars.close()
 
 
-def sweep(plan: Plan, advance: Advance, callbacks: Sequence[Any] = ()) -> None:
+def sweep(plan: Plan, progress: Progress, callbacks: Sequence[Any] = ()) -> None:
     """Returns when the plan is finished, or on Ctrl-C. Its jobs must share one trainable."""
-    check_resources(plan)
     jobs = _Jobs(plan)
     prunes = any(track.study.settings.search.asha for track in plan.tracks)
     with _quiet_tune(prunes, waiting_trials(plan)) as scratch:
@@ -128,7 +126,7 @@ def sweep(plan: Plan, advance: Advance, callbacks: Sequence[Any] = ()) -> None:
             reuse_actors=True,
             max_failures=RETRIES,
             raise_on_failed_trial=False,
-            callbacks=[_Recorder(jobs, advance), *callbacks],
+            callbacks=[_Recorder(jobs, progress), *callbacks],
             trial_name_creator=lambda trial: trial.config["_name"],
             trial_dirname_creator=lambda trial: trial.trial_id,
             storage_path=scratch,

@@ -1,16 +1,13 @@
 """Trains whatever a run folder still lacks. Ray starts only if something is lacking."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from threading import Thread
 from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
-
 from rllib_pgsl.errors import IncompleteRunError
 from rllib_pgsl.experiment.plan import Plan, Track
+from rllib_pgsl.experiment.progress import Progress
 from rllib_pgsl.settings.training import BUILT_IN
 
 _FOR_TRIALS = ("rllib_pgsl.rllib.trial", "torch._dynamo")  # torch's optimizers import the second.
@@ -21,8 +18,12 @@ def train(
     address: str | None = None,
     callbacks: Sequence[Any] = (),
     show_progress: bool = True,
+    begin: Callable[[], None] = lambda: None,
 ) -> None:
-    """Tracks may come from several studies, which then share Ray and its actors."""
+    """Tracks may come from several studies, which then share Ray and its actors.
+
+    `begin` is called once nothing can refuse the run, just before the first trial.
+    """
     groups: dict[bool, list[Track]] = {}
     for track in tracks:  # One Tune run takes one kind of trainable.
         groups.setdefault(track.point.settings.method in BUILT_IN, []).append(track)
@@ -39,8 +40,8 @@ def train(
 
     try:
         unfinished = [plan for plan in plans if plan.has_job()]
-        with _progress(total, sum(store.agents() for store in stores), show_progress) as advance:
-            _sweep_all(unfinished, address, callbacks, advance)
+        with Progress(total, sum(store.agents() for store in stores), show_progress) as progress:
+            _sweep_all(unfinished, address, callbacks, progress, begin)
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit.
         raise account("Interrupted.") from None
     except OSError as error:
@@ -51,7 +52,11 @@ def train(
 
 
 def _sweep_all(
-    plans: Sequence[Plan], address: str | None, callbacks: Sequence[Any], advance: Any
+    plans: Sequence[Plan],
+    address: str | None,
+    callbacks: Sequence[Any],
+    progress: Progress,
+    begin: Callable[[], None],
 ) -> None:
     if not plans:
         return
@@ -64,25 +69,17 @@ def _sweep_all(
         loading.join()
         from ray.tune import TuneError
 
+        from rllib_pgsl.experiment.capacity import check_resources
         from rllib_pgsl.experiment.sweep import sweep
 
         for plan in plans:
+            check_resources(plan)
+        begin()
+        for plan in plans:
             plan.start_clock()
             try:
-                sweep(plan, advance, callbacks)
+                sweep(plan, progress, callbacks)
             except TuneError as error:  # It wraps whatever a callback raises, a full disk too.
                 raise error.__context__ or error from None
             if not plan.finished:  # Tune returns normally from Ctrl-C.
                 raise KeyboardInterrupt
-
-
-@contextmanager
-def _progress(total: int, done: int, show: bool) -> Iterator[Any]:
-    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    console = Console(stderr=True)
-    visible = show and (console.is_terminal or console.is_jupyter)
-    with Progress(
-        *columns, console=console, transient=True, disable=not visible, refresh_per_second=4
-    ) as bar:
-        task = bar.add_task(f"Training {total:,} agents", total=total, completed=done)
-        yield lambda agents: bar.advance(task, agents)

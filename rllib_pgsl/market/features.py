@@ -58,7 +58,10 @@ def _call(function: str, bars: pd.DataFrame) -> pd.DataFrame:
     try:
         made = compute(bars.copy())
     except Exception as error:
-        raise InputError(f"{function} failed: {type(error).__name__}: {error}") from error
+        hint = f". It is given {', '.join(bars)}; data.extra_columns adds more." * isinstance(
+            error, KeyError
+        )
+        raise InputError(f"{function} failed: {type(error).__name__}: {error}{hint}") from error
     if isinstance(made, pd.Series):
         made = made.to_frame(function.rpartition(":")[2])
     if not isinstance(made, pd.DataFrame) or not made.index.isin(bars.index).all():

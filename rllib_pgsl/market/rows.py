@@ -113,7 +113,7 @@ def make_rows(
     assets: Sequence[Asset], features: FeatureSettings, market: MarketSettings, check: bool = False
 ) -> Rows:
     """A row for every bar on which all features are ready. `check` tests them for look-ahead."""
-    parts, names = [], None
+    parts, names, valued = [], None, set[str]()
     for index, asset in enumerate(assets):
         table = compute_features(asset.bars, features)
         # Our own features are the same code on every asset; a user's may branch on the data.
@@ -122,6 +122,7 @@ def make_rows(
         if names not in (None, tuple(table.columns)):
             raise InputError(f"{features.function} gives {asset.name} other columns than the rest.")
         names, values = tuple(table.columns), table.to_numpy()
+        valued |= set(table.columns[table.notna().any()])
         price, ahead = asset.bars["price"], -(market.lag + 1)
         cash = (1 + market.risk_free) ** (1 / asset.bars_per_year) - 1
         dates = price.index.as_unit("us").to_series()
@@ -134,6 +135,11 @@ def make_rows(
         )
         ready = np.isfinite(values).all(axis=1)
         parts.append([column[ready] for column in columns])
+    for name in names or ():
+        if check and ":" in name and name not in valued:  # Ours are empty only for lack of bars.
+            raise InputError(
+                f"Feature '{name}' has no value on any date. Check it, or give more data."
+            )
     return Rows(assets, market, names or (), *map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -1,7 +1,6 @@
 """Getting large things to and from trials without putting them in Tune's configs and logs."""
 
 import sys
-import sysconfig
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -10,6 +9,7 @@ import ray
 from ray import cloudpickle
 
 from rllib_pgsl import plugins
+from rllib_pgsl.fingerprint import is_users
 from rllib_pgsl.rllib.runtime import start_ray
 
 
@@ -53,9 +53,7 @@ def portable(reference: str) -> Callable[..., Any]:
     """A user's code, set to travel by value: workers may not have the file that it came from."""
     code = plugins.resolve(reference)
     module = sys.modules.get(code.__module__)
-    home = getattr(module, "__file__", None)
-    installed = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
-    if home and not home.startswith(installed) and not code.__module__.startswith("rllib_pgsl."):
+    if module and is_users(module):
         cloudpickle.register_pickle_by_value(module)
     return code
 

@@ -32,7 +32,8 @@ class Reporting(Trainable):
 
     def __init__(self, config: dict[str, Any], **kwargs: Any) -> None:
         torch.set_num_threads(1)  # A trial has one core.
-        logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+        for noisy in ("ray.rllib", "ray._common.deprecation"):
+            logging.getLogger(noisy).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", ".*Overriding environment")
         self._checkpoint_s, self._prunable = config["_checkpoint_s"], config["_prunable"]
         self._last_checkpoint = time.monotonic()

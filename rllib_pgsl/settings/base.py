@@ -1,7 +1,7 @@
 """What every group of settings shares: it is frozen, finite, and refuses unknown names."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar, get_origin
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -36,9 +36,9 @@ class Section(BaseModel):
                 if isinstance(value, bool) and "bool" not in str(cls.model_fields[name].annotation):
                     raise ValueError(f"'{name}' is not a yes-or-no setting.")
                 # SGD and A2C are written so. The interval 1M could mean a month, so it is left.
-                is_choice = get_origin(cls.model_fields[name].annotation) is Literal
-                if is_choice and isinstance(value, str) and value[:1].isalpha():
-                    given[name] = value.lower()
+                kind = cls.model_fields[name].annotation
+                if get_origin(kind) is Literal and isinstance(value, str) and value[:1].isalpha():
+                    given[name] = {c.lower(): c for c in get_args(kind)}.get(value.lower(), value)
         return given
 
     @classmethod
@@ -66,5 +66,7 @@ def _one_line(fault: Mapping[str, Any], where: str) -> str:
         return f"{place}: {fault['ctx']['error']}"
     if fault["type"] in ("model_type", "dict_type"):
         return f"{place}: expected a group of `name: value` settings, not {fault['input']!r}."
+    if fault["type"] in ("float_type", "literal_error") and isinstance(fault["input"], list):
+        return f"{place}: expected one value. To try several, set grid.{path}."
     rule = fault["msg"].replace("Input should", "should").replace("valid tuple", "list")
     return f"{place}: {rule[0].lower()}{rule[1:]}, not {fault['input']!r}."

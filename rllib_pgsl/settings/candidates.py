@@ -39,7 +39,7 @@ class Candidate:
         facts = self.settings.model_dump(mode="json", include=_LEARNED_FROM)
         for group, key in ((facts, "labels"), (facts, "network"), (facts["features"], "function")):
             if group[key]:
-                group[key] = f"{_short(group[key])}@{plugins.fingerprint(group[key])}"
+                group[key] = f"{plugins.short_name(group[key])}@{plugins.version(group[key])}"
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
@@ -53,7 +53,11 @@ class Candidate:
 
     @property
     def method(self) -> str:
-        return _short(self.settings.labels) if self.settings.labels else self.settings.method
+        return (
+            plugins.short_name(self.settings.labels)
+            if self.settings.labels
+            else self.settings.method
+        )
 
     def varying(self, values: Mapping[str, Any], where: str) -> "Candidate":
         settings = _changed(self.settings, values, where)
@@ -128,10 +132,6 @@ def _check_sweep(found: Sequence[Candidate], settings: Settings, where: str) -> 
         raise InputError(f"{where}, choose: no setting is named '{settings.choose}'. {hint}")
     if not settings.split.validation and not settings.choose and (len(families) > 1 or space):
         raise InputError(f"{where}: with no validation period, name the setting in 'choose'.")
-
-
-def _short(reference: str) -> str:
-    return reference.rpartition(":")[2].partition("#")[0]
 
 
 def _spelt(value: Any) -> str:

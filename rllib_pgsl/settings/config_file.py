@@ -1,23 +1,18 @@
 """From a YAML file or a shipped name, and overrides, to checked settings."""
 
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
 
-from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.errors import InputError
 from rllib_pgsl.settings.candidates import points
 from rllib_pgsl.settings.data import is_path
-from rllib_pgsl.settings.experiment import SECTIONS, Settings, dotted
-
-_PACKAGE = Path(__file__).parent.parent
-# Inside the package in a wheel, and beside it in a checkout.
-SHIPPED = next(
-    filter(Path.is_dir, (_PACKAGE / "tune_configs", _PACKAGE.parent / "tune_configs")), _PACKAGE
-)
+from rllib_pgsl.settings.experiment import Settings, dotted
+from rllib_pgsl.settings.overrides import assign, unsweep
+from rllib_pgsl.settings.shipped import find_config
 
 
 class _Loader(yaml.SafeLoader):
@@ -37,32 +32,6 @@ class _Loader(yaml.SafeLoader):
                 )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
-
-
-def shipped_names() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
-
-
-def find_config(config: str | Path) -> Path:
-    for path in (Path(config).expanduser(), SHIPPED / f"{config}.yaml"):
-        if path.is_file():
-            return path
-    hint = did_you_mean(str(config), shipped_names())
-    raise InputError(f"{config}: no such file, and no shipped config of that name. {hint}")
-
-
-def copy_shipped(name: str) -> Path:
-    """Copy a shipped config, or the folder of cluster files, to the working folder."""
-    if name not in (choices := [*shipped_names(), "cluster"]):
-        raise InputError(f"init: no shipped config '{name}'. {did_you_mean(name, choices)}")
-    target = Path(name if name == "cluster" else f"{name}.yaml")
-    if target.exists():
-        raise InputError(f"{target} already exists. Move it away first.")
-    try:
-        (shutil.copytree if name == "cluster" else shutil.copyfile)(SHIPPED / target, target)
-    except OSError as error:
-        raise InputError(f"{target}: {error.strerror}.") from None
-    return target
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -86,10 +55,13 @@ def load_settings(
         name, where, given = path.stem, path.name, _read(path)
     tree: dict[str, Any] = {}
     for key, value in dotted(given).items():
-        _assign(tree, str(key), value, where)
-    for key, value in dotted(dict(overrides)).items():
-        _unsweep(tree, key)
-        _assign(tree, key, value, where)
+        assign(tree, str(key), value, where)
+    # New variants come first, so that the other overrides are checked against them.
+    for key, value in sorted(
+        dotted(dict(overrides)).items(), key=lambda each: each[0] != "variants"
+    ):
+        unsweep(tree, key, where)
+        assign(tree, key, value, where)
     data = tree.get("data") or {}
     if isinstance(data, dict) and is_path(data.get("source")):
         data["source"] = str(Path(data["source"]).expanduser().resolve())
@@ -132,34 +104,3 @@ def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, str) and re.fullmatch(r".+\.py:\w+", value):
         return str(folder.resolve() / Path(value).expanduser())
     return value
-
-
-def _assign(tree: dict[str, Any], key: str, value: Any, where: str) -> None:
-    *groups, name = key.split(".")
-    for depth, group in enumerate(groups):
-        inner = tree.get(group) or {}
-        if not isinstance(inner, dict):
-            raise InputError(f"{where}: cannot set '{key}', since '{group}' is not a group.")
-        tree[group] = inner = dotted(inner) if group in ("grid", "space") else inner
-        tree = inner
-        if group in ("grid", "space") and key.split(".")[depth + 1] in SECTIONS:
-            name = ".".join([*groups[depth + 1 :], name])
-            break
-    tree[name] = _copied(value)
-
-
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copied(each) for key, each in value.items()}
-    return value
-
-
-def _unsweep(tree: dict[str, Any], key: str) -> None:
-    """An override pins its setting, so the config's sweep over it must go."""
-    variants = tree.get("variants") if key != "grid" else None
-    holders = [(tree, "grid"), (tree.get("search"), "space")]
-    for name in variants if isinstance(variants, dict) else ():
-        holders += [(variants, name), (variants[name], "grid")]  # type: ignore[index]
-    for holder, name in reversed(holders):
-        if isinstance(holder, dict) and isinstance(holder.get(name), dict):
-            holder[name] = {k: each for k, each in dotted(holder[name]).items() if k != key}

@@ -92,13 +92,19 @@ class SearchSettings(Section):
     trials: int = Field(20, ge=1, le=10_000)
     """Draws for each fold and each point of the grid."""
     time_budget_s: PositiveFloat | None = None
-    """If set, no new draw starts after this many seconds."""
+    """If set, no new draw starts after this many seconds. A rerun gets as many again."""
     parallel: PositiveInt = 2
     """Optuna's draws between two looks at the results."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seed of the draws."""
     asha: bool = False
     """Stop the weaker two thirds of a fold's trials at 1/9 and 1/3 of their updates."""
+
+    @model_validator(mode="after")
+    def _has_something_to_draw(self) -> Self:
+        if not self.space and (self.algorithm != "random" or self.time_budget_s):
+            raise ValueError("there is nothing to draw. Give ranges in 'space'.")
+        return self
 
 
 class Settings(Training):
@@ -112,6 +118,7 @@ class Settings(Training):
 
     seeds: int = Field(5, ge=1, le=10_000)
     updates: PositiveInt | None = 200
+    updates_per_iteration: PositiveInt | None = 10
     gamma: Fraction = 0.5
 
     asset: Name | None = None
@@ -120,7 +127,7 @@ class Settings(Training):
     """RLlib's RLModule and Learner, or its Policy and RolloutWorker."""
     grid: Grid = {}
     """Lists of values to cross, such as `lr: [0.001, 0.01]`."""
-    variants: dict[Name, Overrides] = {}
+    variants: Annotated[dict[Name, Overrides], BeforeValidator(lambda given: given or {})] = {}
     """Named sets of changes. Each is crossed with `grid`, and may have a `grid` of its own."""
     choose: Name | None = None
     """Score the setting with this name, rather than the best on validation."""
@@ -146,8 +153,8 @@ class Settings(Training):
                 f"episodes_per_update x market.episode_length is {self.batch_steps:,}, and the "
                 f"limit is {MAX_BATCH:,} steps. Lower one of them."
             )
-        if self.updates is None:
-            raise ValueError("'updates' must be a number.")
+        if self.updates is None or self.updates_per_iteration is None:
+            raise ValueError("'updates' and 'updates_per_iteration' must be numbers.")
         if because and self.device != "cpu":
             raise ValueError("device 'cuda' needs the batched market, not stack 'policy'.")
         if self.method in BUILT_IN and (because or self.num_env_runners):

@@ -53,7 +53,7 @@ class Training(Section):
     updates: PositiveInt | None = None
     """Updates in all, each on a fresh batch."""
     updates_per_iteration: PositiveInt | None = None
-    """Updates between two measurements. Unset: 10 on the batched market, otherwise 1."""
+    """Updates between two measurements."""
     episodes_per_update: int = Field(1, ge=1, le=10_000)
     """Market episodes in a batch: the N of the paper's equation 1. At most a million steps."""
     patience: PositiveInt | None = None

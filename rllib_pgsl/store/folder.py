@@ -8,13 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute
-import pyarrow.csv
 from filelock import FileLock, Timeout
 
-from rllib_pgsl.data.asset import iso
 from rllib_pgsl.errors import InputError
+from rllib_pgsl.store.csv_tables import read_table, write_table
 
 FORMAT_VERSION = 1
 MANIFEST, CONFIG, SUMMARY, REPORT = "manifest.json", "resolved.yaml", "summary.json", "report.html"
@@ -24,9 +21,6 @@ TABLES = (
     *("portfolio", "strategies", "folds", "assets", "sensitivity", "ranking"),
 )
 _OUR_NAMES = (*TABLES, "resolved", "summary", "report", "agents", "checkpoints", "tensorboard")
-_TEXT_COLUMNS = ("asset", "setting", "method", "name")
-# A spreadsheet runs text that starts so as a formula, unless an apostrophe comes first.
-_FORMULA = r"^([=+\-@\t\r'])"
 
 
 class RunFolder:
@@ -55,19 +49,11 @@ class RunFolder:
 
     def table(self, name: str) -> pd.DataFrame:
         with self.reading(f"{name}.csv") as path:
-            text = dict.fromkeys(_TEXT_COLUMNS, "str")
-            table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
-        for column in table.select_dtypes("str"):
-            table[column] = table[column].str.removeprefix("'")
-        if "date" in table:
-            table["date"] = pd.to_datetime(table["date"], format="ISO8601")
-        return table
+            return read_table(path)
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
-        columns = {str(label): _cells(column) for label, column in table.items()}
         with self.writing(f"{name}.csv") as file:
-            options = pyarrow.csv.WriteOptions(quoting_header="none")
-            pyarrow.csv.write_csv(pa.table(columns), file, options)
+            write_table(table, file)
 
     def read_json(self, name: str) -> Any:
         with self.reading(name) as path:
@@ -136,14 +122,3 @@ class RunFolder:
                     f"{self.path}: it holds {path.name}, which a run would overwrite, and is not "
                     "a run folder. Give --out a new folder."
                 )
-
-
-def _cells(column: pd.Series) -> pa.Array:
-    if pd.api.types.is_datetime64_dtype(column):
-        return pa.array(iso(pd.DatetimeIndex(column)))
-    cells = pa.array(column, from_pandas=True)
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-        return pyarrow.compute.replace_substring_regex(cells, _FORMULA, r"'\1")
-    return cells

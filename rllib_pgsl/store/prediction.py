@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rllib_pgsl.data.asset import Asset, iso
+from rllib_pgsl.data.asset import Asset, iso_date
 from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.settings.data import IN_MEMORY, DataSettings
-from rllib_pgsl.store.agents import Agent, load_agents, replay
+from rllib_pgsl.store.agents import Agent, load_agents
 from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.replay import replay
 
 
 def predict(folder: RunFolder, source: Any, overrides: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -33,12 +33,13 @@ def predict(folder: RunFolder, source: Any, overrides: dict[str, Any]) -> dict[s
         raise InputError(_no_decision(agents, assets))
     return {
         names.get(name, name): {
-            "as_of": iso(pd.DatetimeIndex([newest.date]))[0],
+            "as_of": iso_date(newest.date),
             "position": newest.position,
             "probabilities": newest.probabilities,
             "lag": newest.agent.settings.market.lag,
             "fold": newest.agent.fold,
             "setting": newest.agent.name,
+            "trained_on": name if name in trained else "other assets",
         }
         for name, newest in sorted(latest.items())
     }
@@ -61,7 +62,7 @@ def _check_frequency(assets: list[Asset], trained: dict[str, Any]) -> None:
 
 
 def _no_decision(agents: list[Agent], assets: list[Asset]) -> str:
-    first = iso(pd.DatetimeIndex([min(agent.since for agent in agents)]))[0]
+    first = iso_date(min(agent.since for agent in agents))
     return (
         f"{', '.join(asset.name for asset in assets[:3])}: no decision to make. The data must "
         f"reach {first}, when the first agent takes over, with enough bars before for its "

@@ -9,9 +9,9 @@ import yaml
 from ray.autoscaler._private.util import prepare_config
 
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.experiment.launch import check_resources, waiting_trials
-from rllib_pgsl.settings.config_file import SHIPPED
+from rllib_pgsl.experiment.capacity import check_resources, waiting_trials
 from rllib_pgsl.settings.experiment import Settings
+from rllib_pgsl.settings.shipped import SHIPPED
 
 CLOUD_CPUS = 2 + 8 * 16  # The head, and every spot worker.
 
@@ -78,4 +78,7 @@ def test_kuberay_is_given_the_chance_to_grow(pretend, monkeypatch):
 def test_enough_trials_wait_to_fill_the_grown_cluster_unless_time_is_budgeted(pretend):
     pretend("aws", nodes=1)
     assert waiting_trials(plan()) == CLOUD_CPUS
-    assert waiting_trials(plan(search={"time_budget_s": 60})) == 2
+    assert (
+        waiting_trials(plan(search={"time_budget_s": 60, "space": {"lr": {"uniform": [0.1, 1]}}}))
+        == 2
+    )

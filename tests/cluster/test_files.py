@@ -11,7 +11,7 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
 )
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from rllib_pgsl.settings.config_file import SHIPPED, shipped_names
+from rllib_pgsl.settings.shipped import SHIPPED, shipped_names
 
 FOLDER = SHIPPED / "cluster"
 launcher_files = pytest.mark.parametrize("name", ["ssh", "aws", "gcp"])

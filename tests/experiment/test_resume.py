@@ -61,12 +61,14 @@ def test_widening_runs_only_what_is_new(folder):
         ({"split": {"folds": 2}}, "split.folds was 3, not 2"),
         ({"grid": {"lr": [0.03]}}, "'lr=0.003' is not in this one"),
         ({"seeds": 1}, "seeds was 2"),
+        ({"seeds": 3, "num_env_runners": 8}, "needs 9 CPU, and Ray has 2"),
     ],
 )
 def test_another_experiment_is_refused_and_nothing_is_touched(finished, folder, changes, message):
     with pytest.raises(InputError, match=message):
         run(SMALL, out=folder, **{"data": planted()} | changes)
     assert Result(folder).summary == finished.summary
+    assert Result(folder).manifest == finished.manifest
 
 
 def test_a_second_run_at_the_same_time_and_a_folder_of_other_files_are_refused(folder, tmp_path):
@@ -135,6 +137,8 @@ def test_an_optuna_search_resumes_to_the_same_draws_and_each_fold_has_its_own(tm
     for path in sorted((broken / "trials").iterdir())[::3]:
         path.unlink()
     assert same(run(settings, data=planted(), out=broken), whole)
+    with pytest.raises(InputError, match="Optuna's draws depend on it"):
+        run(settings, data=planted(), out=broken, seeds=2)
 
 
 def test_asha_prunes_and_pruned_settings_still_count(tmp_path):
@@ -142,11 +146,6 @@ def test_asha_prunes_and_pruned_settings_still_count(tmp_path):
     result = run(SMALL | ONE_FOLD | {"search": search, "updates": 45}, data=planted(), out=tmp_path)
     by_status = result.trials.groupby("status")["env_steps"].mean()
     assert by_status["pruned"] < by_status["ok"] / 2 and result.summary["trials"] == 8
-
-
-def test_a_trial_larger_than_the_cluster_is_refused(tmp_path):
-    with pytest.raises(InputError, match="needs 9 CPU, and Ray has 2"):
-        run(SMALL, data=planted(), out=tmp_path, num_env_runners=8)
 
 
 def test_a_time_budget_ends_the_draws_and_the_run_is_complete(tmp_path):

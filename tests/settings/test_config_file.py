@@ -5,7 +5,8 @@ import pytest
 
 from rllib_pgsl import InputError
 from rllib_pgsl.settings.candidates import points
-from rllib_pgsl.settings.config_file import load_settings, parse_assignment, shipped_names
+from rllib_pgsl.settings.config_file import load_settings, parse_assignment
+from rllib_pgsl.settings.shipped import shipped_names
 
 
 @pytest.fixture
@@ -58,6 +59,8 @@ def test_every_shipped_config_is_valid_and_only_the_paper_is_free_of_fees(name):
         ("market: {risk_free: 4}", "risk_free: should be less than 1"),
         ("split: {validation: 0}\ngrid: {lr: [0.1, 0.2]}", "name the setting in 'choose'"),
         ("episodes_per_update: 500", "the limit is 1,000,000 steps"),
+        ("search: {algorithm: optuna}", "nothing to draw"),
+        ("lr: [0.1, 0.2]", "set grid.lr"),
         ("test_curves: true", "needs split.validation: 0"),
         ("search: {space: {lr: {uniform: [0, 1]}}}", "lr: should be greater than 0"),
         ("search: {space: {market.fee_bps: {uniform: [0, 9]}}}", "not the agent's to choose"),
@@ -74,13 +77,23 @@ def test_a_mistake_gets_one_line_that_names_it(load, text, message):
 @pytest.mark.parametrize(
     "text",
     [
-        "lr: 1e-3\nmarket.fee_bps: 10\nfeatures: {macd: yes, rsi: 14}\nsplit:\noptimizer: Adam\ndescription:",
+        "lr: 1e-3\nmarket.fee_bps: 10\nfeatures: {macd: yes, rsi: 14}\nsplit:",
+        "lr: 0.001\nmarket.fee_bps: 10\nfeatures: {macd: y, rsi: 14}\noptimizer: Adam",
+        "lr: 0.001\nmarket.fee_bps: 10\nfeatures: {macd: 1, rsi: 14}\nplacement_strategy: pack",
+        "lr: 0.001\nmarket.fee_bps: 10\nfeatures: {macd: true, rsi: 14}\ndescription:",
         "\ufefflr: .001\r\nmarket:\r\n  fee_bps: '10'\r\nfeatures: {macd: True, rsi: [14]}\r\n",
         "lr: 0.001\nmarket: {fee_bps: 010}\nfeatures: {macd: on, rsi: [14]}".encode("utf-16"),
     ],
 )
 def test_settings_mean_the_same_however_they_are_typed(load, text):
     assert load(text) == load("lr: 0.001\nmarket: {fee_bps: 10}\nfeatures: {macd: true, rsi: [14]}")
+
+
+def test_an_override_that_would_mislabel_a_variant_is_refused(load):
+    text = "variants: {critic: {method: a2c}}"
+    with pytest.raises(InputError, match="variant 'critic' sets 'method'"):
+        load(text, "method=ppo")
+    assert names(load(text, "method=ppo", "variants=")) == ["ppo"]
 
 
 def test_tickers_stay_text(load):

@@ -24,14 +24,14 @@ from rllib_pgsl.data.synthetic import generate
 CORES = ray._private.utils.get_num_cpus()  # As many as `run` will use.
 
 
-def _command(bench, *arguments, python_options=(), watch_memory=False, status=0):
+def command(bench, *arguments, python_options=(), watch_memory=False, status=0):
     """Its seconds, the peak bytes of its process tree (PSS), and its output."""
     progress(f"rllib-pgsl {arguments[0]}")
     log, peak, started = bench.folder / "command.log", 0, time.perf_counter()
-    command = [sys.executable, *python_options, "-m", "rllib_pgsl", *arguments]
+    words = [sys.executable, *python_options, "-m", "rllib_pgsl", *arguments]
     with (
         log.open("w") as output,
-        subprocess.Popen(command, env=variables(), stdout=output, stderr=output) as process,
+        subprocess.Popen(words, env=variables(), stdout=output, stderr=output) as process,
     ):
         while watch_memory and process.poll() is None:
             peak = max(peak, _memory(process.pid))
@@ -54,7 +54,7 @@ def _memory(pid):
 
 def _run(bench, name, *arguments, watch_memory=False):
     out = bench.folder / name
-    seconds, peak, _ = _command(bench, "run", *arguments, "--out", out, watch_memory=watch_memory)
+    seconds, peak, _ = command(bench, "run", *arguments, "--out", out, watch_memory=watch_memory)
     steps = json.loads((out / "summary.json").read_text())["env_steps"]
     bench.figures[name] = {"seconds": seconds, "env_steps": steps, "peak_bytes": peak or None}
     bench.details.append(f"`run` of {name}: {steps:,} steps in {seconds:.1f} s on {CORES} cores.")
@@ -106,7 +106,7 @@ def imports(bench):
     prices, folder = bench.folder / "daily.csv", bench.folder / "tiny"
     generate("planted?bars=500")["planted"].to_csv(prices)
     tiny = _config(bench, {"seeds": 1, "updates": 1})
-    _command(bench, "run", tiny, "--data", prices, "--out", folder)
+    command(bench, "run", tiny, "--data", prices, "--out", folder)
     commands = {
         "`--help`": (["--help"], ["ray", "torch"], 0),
         "A settings error": (["run", "--set", "misspelt=1"], ["ray", "torch"], 2),
@@ -114,7 +114,7 @@ def imports(bench):
         "`predict`": (["predict", folder], ["ray"], 0),
     }
     for name, (arguments, heavy, status) in commands.items():
-        seconds, _, log = _command(
+        seconds, _, log = command(
             bench, *arguments, python_options=("-X", "importtime"), status=status
         )
         loaded = sorted({*heavy} & {*re.findall(r"^import time:.*\| +(\w+)", log, re.MULTILINE)})

@@ -5,7 +5,7 @@ optimizer: adam
 lr: 0.03
 lr_end: null
 updates: 20
-updates_per_iteration: null
+updates_per_iteration: 10
 episodes_per_update: 1
 patience: null
 weight_decay: 0.0
