@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.objective import Objective
-from rllib_pgsl.learning.optimizer import make_optimizer, prepare_step
+from rllib_pgsl.learning.optimizer import Descent, prepare_step
 from rllib_pgsl.learning.rollout import Rollouts
 from rllib_pgsl.market.rows import Scaler, make_rows
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
@@ -44,7 +44,7 @@ def train(market, seeds=(0,), **given):
     network = network_for(market, options, seeds)
     rollouts, objective = Rollouts(market, options, seeds), Objective(options)
     network.to(options.device)
-    optimizer = make_optimizer(network.parameters(), options)
+    optimizer = Descent(network.parameters(), options)
     for update in range(options.updates):
         batch = rollouts.sample(network, update)
         for _ in range(objective.epochs):

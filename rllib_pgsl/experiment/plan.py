@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rllib_pgsl.experiment.folds import Fold
@@ -67,7 +68,7 @@ class Job:
     slot: Slot
     seeds: range
 
-    @property
+    @cached_property
     def scene(self) -> Scene:
         return Scene.of(self.candidate, self.track.fold, self.slot.shuffle)
 

@@ -62,7 +62,7 @@ class Study:
         self.feature_hashes: dict[str, str] = {}
         """Of the values of the user's own features, which may come from files that we never see."""
         self.rows = lru_cache(maxsize=2)(self._rows)
-        self.tables = lru_cache(maxsize=len(self.folds))(self._tables)
+        self.tables = lru_cache(maxsize=1)(self._tables)
         for each in extremes:
             self._require(Scene(each, settings.market, None, self.folds[0]))
         self.tracks = self._tracks()

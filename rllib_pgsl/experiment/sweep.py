@@ -36,19 +36,20 @@ class _Jobs(tune.search.Searcher):
         super().__init__()
         self.plan = plan
         self.running: dict[str, Job] = {}
-
-        @cache
-        def ship(study: Study, scene: Scene) -> Shipped:
-            return Shipped(study.tables(scene)[0])
-
-        self._ship = ship
+        self._shipped: dict[tuple[Study, Scene], Shipped] = {}
 
     def suggest(self, trial_id: str) -> Any:
         job = self.plan.next_job()
         if job is None:
             return self.FINISHED if self.plan.finished else None
         self.running[trial_id] = job
-        return trial_config(job, self._ship(job.track.study, job.scene))
+        in_use = {(each.track.study, each.scene) for each in self.running.values()}
+        for key in self._shipped.keys() - in_use:
+            self._shipped.pop(key).release()
+        study, scene = key = job.track.study, job.scene
+        if key not in self._shipped:
+            self._shipped[key] = Shipped(study.tables(scene)[0])
+        return trial_config(job, self._shipped[key])
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The recorder tells the plan, once the result is safely on disk."""

@@ -10,7 +10,7 @@ from rllib_pgsl.experiment.plan import Plan, Track
 from rllib_pgsl.experiment.progress import Progress
 from rllib_pgsl.settings.training import BUILT_IN
 
-_FOR_TRIALS = ("rllib_pgsl.rllib.trial", "torch._dynamo")  # torch's optimizers import the second.
+_FOR_TRIALS = ("rllib_pgsl.rllib.trial",)
 
 
 def train(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from warnings import catch_warnings
 
 import numpy as np
 import torch
@@ -36,15 +37,19 @@ class Tape:
         self.ragged = bool(lengths.min() < self.width)
 
         def tensor(values: np.ndarray, dtype: torch.dtype) -> Tensor:
-            return torch.tensor(np.ascontiguousarray(values), dtype=dtype, device=device)
+            return torch.tensor(values, dtype=dtype, device=device)
 
-        def sliding(table: np.ndarray, dtype: torch.dtype) -> Tensor:
-            padded = np.pad(table, [(0, 0)] * (table.ndim - 1) + [(0, self.width)])
-            return tensor(padded, dtype).unfold(-1, self.width, 1).movedim(-2, 0)
+        def sliding(table: np.ndarray) -> Tensor:
+            if self.ragged:
+                table = np.pad(table, [(0, 0)] * (table.ndim - 1) + [(0, self.width)])
+            with catch_warnings(action="ignore"):  # That it may be read-only. It is only read.
+                shared = torch.from_numpy(table)
+            return shared.to(device).unfold(-1, self.width, 1).movedim(-2, 0)
 
-        self.features = sliding(market.features.T, torch.float32)
-        self.payoffs = sliding(market.payoffs, torch.float32)
-        self.survives = sliding(market.net > RUIN, torch.bool) if market.can_ruin else None
+        net = market.net()
+        self.survives = sliding(net > RUIN) if net.min() <= RUIN else None
+        self.payoffs = sliding(market.to_payoffs(net))
+        self.features = sliding(np.ascontiguousarray(market.features.T))
         self.first_rows, self.lengths = tensor(first_rows, torch.long), tensor(lengths, torch.long)
         self.annual = tensor(np.sqrt(bars_per_year), torch.float32)
         self.sizes = tensor(market.rules.sizes, torch.float32)

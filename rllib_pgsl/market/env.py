@@ -40,7 +40,7 @@ class Accounts:
             self.mean[where], self.spread[where] = 0, 1
 
     def observe(self) -> np.ndarray:
-        features = self.market.features.take(self.row, axis=0)
+        features = self.market.step_tables.features.take(self.row, axis=0)
         if not self.market.rules.observes_position:
             return features
         return np.concatenate([features, self._sizes.take(self.state, axis=0)], axis=-1)
@@ -48,10 +48,10 @@ class Accounts:
     def step(self, actions: Any) -> tuple[Any, Any, dict[str, Any]]:
         """The reward, whether the episode is over, and the bar's position and net return."""
         market, choice = self.market, (actions, self.state[()])
-        cell = (*choice, self.row[()])
-        info = {"position": market.rules.targets[choice], "net_return": market.net[cell]}
+        cell, (_, net, payoffs) = (*choice, self.row[()]), market.step_tables
+        info = {"position": market.rules.targets[choice], "net_return": net[cell]}
         done = (cell[2] == self.last_row[()]) | (info["net_return"] <= RUIN)
-        reward = self._pay(market.payoffs[cell], done)
+        reward = self._pay(payoffs[cell], done)
         self.state[...] = market.rules.successors[choice]
         self.row += ~done
         return reward, done, info

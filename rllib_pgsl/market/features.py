@@ -13,7 +13,8 @@ def compute_features(bars: pd.DataFrame, settings: FeatureSettings) -> pd.DataFr
     """A row for each bar. NaN while a feature warms up; a later gap repeats the last value."""
     price = bars["price"]
     returns = price.pct_change()
-    columns = {f"return_{back}": returns.shift(back) for back in range(settings.returns)[::-1]}
+    narrow = returns.astype(np.float32)
+    columns = {f"return_{back}": narrow.shift(back) for back in range(settings.returns)[::-1]}
     columns |= {f"momentum_{n}": np.log(price).diff(n) for n in settings.momentum}
     columns |= {f"volatility_{n}": returns.rolling(n).std() for n in settings.volatility}
     columns |= {f"rsi_{n}": _rsi(price, n) for n in settings.rsi}

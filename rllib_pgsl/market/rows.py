@@ -30,7 +30,8 @@ class Scaler:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         mean, deviation = np.array([self.mean, self.deviation], dtype=np.float32)
-        scaled = (features - mean) / deviation
+        scaled = np.subtract(features, mean, order="F")  # As batched rollouts read them.
+        scaled /= deviation
         return scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled)
 
 
@@ -53,8 +54,9 @@ class Rows:
         return len(self.asset)
 
     def where(self, keep: np.ndarray) -> "Rows":
-        arrays = ("asset", "decided", "features", "earned", "returns")
-        return replace(self, **{name: getattr(self, name)[keep] for name in arrays})
+        """By a mask, or by indices."""
+        arrays, index = ("asset", "decided", "features", "earned", "returns"), _as_slice(keep)
+        return replace(self, **{name: getattr(self, name)[index] for name in arrays})
 
     @staticmethod
     def joined(pieces: Sequence["Rows"]) -> "Rows":
@@ -101,6 +103,14 @@ class Rows:
         return Market(scaler(self.features), self.ledger, rules_of(self.settings))
 
 
+def _as_slice(keep: np.ndarray) -> np.ndarray | slice:
+    """A mask of one stretch of rows, as a slice: that makes views where a mask makes copies."""
+    if keep.dtype != bool or not keep.any():
+        return keep
+    stretch = slice(keep.argmax(), keep.argmax() + keep.sum())
+    return stretch if keep[stretch].all() else keep
+
+
 def rules_of(settings: MarketSettings) -> Rules:
     orders = settings.mode == "orders"
     observes_position = orders or settings.fee_bps > 0
@@ -133,7 +143,7 @@ def make_rows(
             dates.shift(ahead).to_numpy(),
             (price.pct_change().shift(ahead) - cash).to_numpy(),
         )
-        ready = np.isfinite(values).all(axis=1)
+        ready = _as_slice(np.isfinite(values).all(axis=1))
         parts.append([column[ready] for column in columns])
     for name in names or ():
         if check and ":" in name and name not in valued:  # Ours are empty only for lack of bars.

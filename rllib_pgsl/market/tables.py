@@ -4,10 +4,11 @@ import json
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from rllib_pgsl.market.ledger import RUIN, Ledger, net_returns
+from rllib_pgsl.market.ledger import Ledger, net_returns
 
 FEATURE_LIMIT = 10.0
 """Standardised features are clipped to this many deviations."""
@@ -53,6 +54,12 @@ class Rules:
         return np.abs(position[..., None] - self.sizes).argmin(-1)
 
 
+class StepTables(NamedTuple):
+    features: np.ndarray
+    net: np.ndarray
+    payoffs: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Market:
     features: np.ndarray
@@ -67,30 +74,30 @@ class Market:
     def observation_size(self) -> int:
         return self.features.shape[1] + self.rules.observes_position
 
-    @cached_property
     def net(self) -> np.ndarray:
         """[actions, states, rows] The net return of each action in each state."""
         rules, ledger = self.rules, self.ledger
         table = np.empty((*rules.targets.shape, len(ledger.returns)), dtype=np.float32)
         for rows, bars_per_year in ledger.assets():
-            borrow = ledger.yearly_borrow / bars_per_year
-            for action, targets in enumerate(rules.targets):
-                table[action, :, rows] = net_returns(
-                    targets[:, None], rules.sizes[:, None], ledger.returns[rows], ledger.fee, borrow
-                )
+            returns, borrow = ledger.returns[rows], ledger.yearly_borrow / bars_per_year
+            for (action, state), target in np.ndenumerate(rules.targets):
+                held = rules.sizes[state]
+                table[action, state, rows] = net_returns(target, held, returns, ledger.fee, borrow)
         return table
 
-    @cached_property
-    def payoffs(self) -> np.ndarray:
-        """`net` in the reward's units: logs, or else multiples of the asset's deviation."""
+    def to_payoffs(self, net: np.ndarray) -> np.ndarray:
+        """In place, to the reward's units: logs, or else multiples of the asset's deviation."""
         if self.rules.reward == "log_return":
-            return np.log1p(np.maximum(self.net, _LEAST_EQUITY - 1))
-        deviations = [self.ledger.returns[rows].std() or 1.0 for rows, _ in self.ledger.assets()]
-        return self.net / np.repeat(np.array(deviations, np.float32), np.diff(self.ledger.bounds))
+            return np.log1p(net.clip(min=_LEAST_EQUITY - 1, out=net), out=net)
+        for rows, _ in self.ledger.assets():
+            net[..., rows] /= np.float32(self.ledger.returns[rows].std() or 1)
+        return net
 
     @cached_property
-    def can_ruin(self) -> bool:
-        return bool(self.net.min() <= RUIN)
+    def step_tables(self) -> StepTables:
+        """Shared by all the environments that step this market."""
+        net = self.net()
+        return StepTables(np.ascontiguousarray(self.features), net, self.to_payoffs(net.copy()))
 
     @cached_property
     def episodes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -90,7 +90,8 @@ class PGSL(Algorithm):
             self.actor = self.learner.model.network
             self.env_runner_group.sync_weights()
         if self.config.on_market:
-            periods = self.config.env_config["periods"]
+            periods = load_periods(self.config.env_config["periods"])
+            self.config.env_config["periods"] = periods  # A checkpoint must outlive this Ray.
             self.monitor = Monitor(periods, self.options.patience, self.keeps_snapshots)
             self.monitor.measure(self.actor, 0, 0, 0)
 
@@ -201,7 +202,8 @@ class PGSL(Algorithm):
             raise InputError(f"PGSLConfig: {error}") from None
         stepwise = config.stepwise_because is not None
         step_rewards = stepwise and self.options.wants_step_rewards
-        config.env_config = {"periods": periods, "step_rewards": step_rewards}
+        # RLlib copies its config to the object store, so tables already there go by reference.
+        config.env_config = {"periods": given.get("periods", periods), "step_rewards": step_rewards}
         if not stepwise:
             config.env_runner_cls = market_runner.MarketRunner
             config._dont_auto_sync_env_runner_states = True  # Weights go with each request.

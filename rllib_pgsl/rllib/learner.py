@@ -15,7 +15,7 @@ from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning.batch import Batch
 from rllib_pgsl.learning.network import Outputs
 from rllib_pgsl.learning.objective import Objective, policy_statistics
-from rllib_pgsl.learning.optimizer import gradient_norms, gradients_of, make_optimizer, prepare_step
+from rllib_pgsl.learning.optimizer import Descent, gradient_norms, gradients_of, prepare_step
 from rllib_pgsl.rllib.module import action_count, as_features
 from rllib_pgsl.rllib.steps import Steps
 
@@ -38,7 +38,7 @@ class PGSLLearner(TorchLearner):
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         parameters = self.get_parameters(self.module[module_id].to(self.options.device))
-        self.optimizer = make_optimizer(parameters, self.options)
+        self.optimizer = Descent(parameters, self.options)
         self.register_optimizer(module_id=module_id, optimizer=self.optimizer, params=parameters)
 
     def compute_loss_for_module(
@@ -56,7 +56,7 @@ class PGSLLearner(TorchLearner):
             loss_per_module[DEFAULT_MODULE_ID], learning, allow_unused=True
         )
         for parameter, gradient in zip(learning, gradients, strict=True):
-            parameter.grad = gradient
+            parameter.grad = None if gradient is None else gradient.contiguous()
         return {key: each.grad for key, each in self._params.items()}
 
     def postprocess_gradients(self, gradients_dict: dict[Any, Tensor]) -> dict[Any, Tensor]:

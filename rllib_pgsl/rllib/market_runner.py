@@ -11,6 +11,7 @@ from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from rllib_pgsl.learning.batch import Batch
 from rllib_pgsl.learning.network import ALL, Network
 from rllib_pgsl.learning.rollout import Play, Rollouts
+from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.rllib.runners import ask
 
 
@@ -23,7 +24,7 @@ class MarketRunner(SingleAgentEnvRunner):
         options = config.options()
         if self.worker_index:
             options = options.model_copy(update={"device": "cpu"})
-        market = config.env_config["periods"].train
+        market = load_periods(config.env_config["periods"]).train
         return Rollouts(market, options, config.agent_seeds, config.fold)
 
     def play(

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from rllib_pgsl.learning.batch import Batch
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.objective import Objective, policy_statistics
-from rllib_pgsl.learning.optimizer import gradient_norms, gradients_of, make_optimizer, prepare_step
+from rllib_pgsl.learning.optimizer import Descent, gradient_norms, gradients_of, prepare_step
 from rllib_pgsl.rllib.module import action_count, as_features, exploring_logits
 from rllib_pgsl.rllib.steps import Steps
 from rllib_pgsl.settings.training import Training
@@ -87,7 +87,7 @@ class PGSLTorchPolicy(TorchPolicyV2):
         return logits, self.dist_class, []
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return make_optimizer(self.model.parameters(), self.options)
+        return Descent(self.model.parameters(), self.options)
 
     def extra_grad_process(
         self, optimizer: torch.optim.Optimizer, loss: Tensor

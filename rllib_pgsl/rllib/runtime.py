@@ -92,6 +92,12 @@ def _start_private(preload: Sequence[str], init_options: Mapping[str, Any]) -> N
         defaults: dict[str, Any] = {"include_dashboard": False, "logging_level": logging.WARNING}
         defaults["_system_config"] = {"preload_python_modules": list(preload)}
         ray.init("local", _temp_dir=home, **(defaults | dict(init_options)))
+    # One machine has no use for an autoscaler or a dashboard, at 50 MB and more each.
+    worker._global_node.kill_monitor(check_alive=False)
+    if not init_options.get("include_dashboard"):
+        worker._global_node.kill_dashboard(check_alive=False)
+    if not init_options.get("log_to_driver", True):
+        worker._global_node.kill_log_monitor(check_alive=False)
 
 
 def _shut_down(earlier_children: set[psutil.Process], home: str) -> None:

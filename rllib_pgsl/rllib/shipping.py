@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import ray
@@ -20,10 +19,19 @@ class Shipped:
         self.reference = ray.put(value)
 
     def __call__(self) -> Any:
-        return _fetch(self.reference)
+        return ray.get(self.reference)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Shipped":
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune also pickles configs for its own records, which would pin the value for ever."""
+        context = ray._private.worker.global_worker.get_serialization_context()
+        return {"reference": self.reference if context.is_in_band_serialization() else None}
+
+    def release(self) -> None:
+        """Tune keeps every trial's config, so the value is not freed unless we let go of it."""
+        self.reference = None
 
     def __repr__(self) -> str:
         return "(in the object store)"
@@ -56,8 +64,3 @@ def portable(reference: str) -> Callable[..., Any]:
     if module and is_users(module):
         cloudpickle.register_pickle_by_value(module)
     return code
-
-
-@lru_cache(maxsize=4)  # A reused actor keeps the tables that it has worked out from the value.
-def _fetch(reference: ray.ObjectRef) -> Any:
-    return ray.get(reference)

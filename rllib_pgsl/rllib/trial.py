@@ -1,10 +1,12 @@
 """What Tune runs for `rllib-pgsl run`. Results and checkpoints travel in the trial's reports,
 so a cluster needs no shared storage."""
 
+import gc
 import logging
 import time
 import traceback
 import warnings
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,9 @@ FAILURE = "pgsl_failure"
 FINISHED = "pgsl_finished"  # Tune also says `done` of a trial that it prunes.
 _LOGGED = ("train_sharpe", "valid_sharpe", "best_valid_sharpe", "diverged_seeds", "update", "done")
 
+# Spares each later collection a walk through every imported module.
+_freeze_imports = cache(gc.freeze)
+
 
 class Reporting(Trainable):
     """Reports the code's own errors as results, so that Tune retries only for lost machines.
@@ -32,6 +37,7 @@ class Reporting(Trainable):
 
     def __init__(self, config: dict[str, Any], **kwargs: Any) -> None:
         torch.set_num_threads(1)  # A trial has one core.
+        _freeze_imports()
         for noisy in ("ray.rllib", "ray._common.deprecation"):
             logging.getLogger(noisy).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", ".*Overriding environment")
@@ -43,6 +49,7 @@ class Reporting(Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
         type(self).__init__(self, new_config, storage=self._storage)
+        gc.collect()  # RLlib's objects form cycles, which would hold the last trial's tables.
         return True
 
     def setup(self, config: Any) -> None:

@@ -7,7 +7,7 @@ from torch import nn
 from rllib_pgsl import InputError
 from rllib_pgsl.learning import streams
 from rllib_pgsl.learning.network import Network
-from rllib_pgsl.learning.optimizer import gradient_norms, make_optimizer, prepare_step
+from rllib_pgsl.learning.optimizer import Descent, gradient_norms, prepare_step
 from rllib_pgsl.settings.training import Training
 
 
@@ -51,11 +51,24 @@ def test_clipping_is_for_each_agent_and_weight_decay_is_decoupled():
     weights = nn.Parameter(torch.ones(2, 2))
     weights.grad = torch.tensor([[30.0, 40], [0.3, 0.4]])
     options = Training(optimizer="sgd", lr=0.1, grad_clip=1, weight_decay=0.5)
-    optimizer = make_optimizer([weights], options)
+    optimizer = Descent([weights], options)
     assert prepare_step(optimizer, options, 0, 2).tolist() == pytest.approx([50, 0.5])
     assert gradient_norms([weights.grad], 2).tolist() == pytest.approx([1, 0.5])
     optimizer.step()
     assert weights.flatten().tolist() == pytest.approx([0.89, 0.87, 0.92, 0.91])
+
+
+@pytest.mark.parametrize(("name", "kind"), [("adam", torch.optim.AdamW), ("sgd", torch.optim.SGD)])
+def test_the_optimizers_are_torchs(name, kind):
+    torch.manual_seed(0)
+    ours, theirs = (nn.Parameter(torch.linspace(-1, 1, 50)) for _ in range(2))
+    given = {"lr": 0.1, "weight_decay": 0.01}
+    optimizers = Descent([ours], Training(optimizer=name, **given)), kind([theirs], **given)
+    for _ in range(5):
+        ours.grad = theirs.grad = torch.randn(50)
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_streams_are_splitmix64():

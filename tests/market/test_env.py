@@ -101,4 +101,4 @@ def test_a_market_survives_its_trip_to_the_side_environment(tmp_path):
     market = market_of(walk(30), walk(20), mode="orders", borrow_bps=100)
     market.save(tmp_path / "market.npz")
     loaded = Market.load(tmp_path / "market.npz")
-    assert loaded.rules == market.rules and np.array_equal(loaded.payoffs, market.payoffs)
+    assert loaded.rules == market.rules and np.array_equal(loaded.net(), market.net())

@@ -2,7 +2,7 @@
 
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.objective import Objective
-from rllib_pgsl.learning.optimizer import make_optimizer
+from rllib_pgsl.learning.optimizer import Descent
 from rllib_pgsl.learning.rollout import Rollouts
 from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.settings.training import Training
@@ -19,14 +19,14 @@ class Bare:
         self.network = Network.of(options, market.observation_size, actions, seeds)
         self.network.to(options.device)
         self.rollouts, self.objective = Rollouts(market, options, seeds), Objective(options)
-        self.optimizer = make_optimizer(self.network.parameters(), options)
+        self.optimizer = Descent(self.network.parameters(), options)
         self.updates, self.done = updates, 0
 
     def train(self):
         steps = 0
         for _ in range(self.updates):
             batch = self.rollouts.sample(self.network, self.done)
-            self.optimizer.zero_grad()
+            self.network.zero_grad()
             self.objective(batch, batch.outputs).sum().backward()
             self.optimizer.step()
             self.done += 1

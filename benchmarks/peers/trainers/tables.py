@@ -12,7 +12,8 @@ def read(tables, envs):
     """
     market = Market.load(tables)
     first_rows = np.arange(envs) * len(market.features) // envs
-    return market.features, np.ascontiguousarray(market.payoffs[:, 0].T), first_rows
+    features, _, payoffs = market.step_tables
+    return features, np.ascontiguousarray(payoffs[:, 0].T), first_rows
 
 
 def as_ours(layers):
