@@ -1,5 +1,7 @@
 """The `rllib-pgsl` command."""
 
+import atexit
+import gc
 import json
 import sys
 from pathlib import Path
@@ -96,6 +98,7 @@ def _data_settings(changes: list[str] | None) -> dict[str, Any]:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Or Python spends half a second collecting torch and Ray.
     try:
         app(prog_name="rllib-pgsl")
     except (InputError, IncompleteRunError) as error:

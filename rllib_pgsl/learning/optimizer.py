@@ -49,6 +49,8 @@ class Descent(torch.optim.Optimizer):
         means, squares, steps = ([state[name] for state in states] for name in _ADAM_STATE)
         adamw(parameters, gradients, means, squares, [], steps, **_ADAM, **given)
 
+    step.hooked = True  # type: ignore[attr-defined]  # Tells torch not to wrap it.
+
     def _start(self, parameter: Tensor) -> dict[str, Tensor]:
         zeros = torch.zeros_like(parameter), torch.zeros_like(parameter), parameter.new_zeros(())
         self.state[parameter] = dict(zip(_ADAM_STATE, zeros, strict=True))
