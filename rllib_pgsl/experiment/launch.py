@@ -38,7 +38,7 @@ def trial_config(job: Job, periods: Shipped) -> dict[str, Any]:
     if settings.method in LEGACY:
         config["_side_python"] = str(side_python())
     if settings.stack == "policy":
-        width = int(track.study.tables(job.scene)[0].train.episodes[1].max())
+        width = track.study.tables(job.scene)[0].train.longest_episode
         config |= {
             "enable_rl_module_and_learner": False,
             "enable_env_runner_and_connector_v2": False,

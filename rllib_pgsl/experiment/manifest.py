@@ -73,9 +73,9 @@ def _difference(folder: RunFolder, new: dict[str, Any]) -> str | None:
     if searched and now["search.algorithm"] == "optuna" and before["seeds"] != now["seeds"]:
         return f"seeds was {before['seeds']}, and Optuna's draws depend on it"
     least = {"seeds": max(stored.values(), default=0)}
-    for key, was in (
-        least | ({"search.trials": before["search.trials"]} if searched else {})
-    ).items():
+    if searched:
+        least["search.trials"] = before["search.trials"]
+    for key, was in least.items():
         if was > now[key]:
             return f"{key} was {was}, and may only grow"
     begun = {

@@ -113,7 +113,7 @@ class Plan:
     def finish(self, job: Job) -> None:
         self.outstanding -= 1
         job.track.pending -= 1
-        if not job.track.pending and self._waits(job.track):
+        if not job.track.pending and job.track.study.settings.search.steered:
             self._ready.append(job.track)
 
     def fail(self, job: Job, reason: str) -> None:
@@ -141,7 +141,7 @@ class Plan:
         track.tried |= new
         track.pending += len(jobs)
         self._queue += jobs
-        if not (jobs and self._waits(track)):
+        if not (jobs and track.study.settings.search.steered):
             self._ready.append(track)
 
     def _out_of_time(self, track: Track, candidates: Iterable[Candidate]) -> bool:
@@ -150,8 +150,3 @@ class Plan:
         if not budget or not track.tried or time.monotonic() - self._started < budget:
             return False
         return not any(track.store.seeds(Slot(each.id, track.fold.index)) for each in candidates)
-
-    @staticmethod
-    def _waits(track: Track) -> bool:
-        search = track.study.settings.search
-        return bool(search.space) and search.algorithm == "optuna"

@@ -21,10 +21,9 @@ class Draws:
     def __init__(self, search: SearchSettings, point: Candidate) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.search, self.point, self.count = search, point, 0
-        self.steered = search.algorithm == "optuna"
         sampler = (
             optuna.samplers.TPESampler(seed=search.seed, n_startup_trials=5, constant_liar=True)
-            if self.steered
+            if self.search.steered
             else optuna.samplers.RandomSampler(search.seed)
         )
         space = {key: _domain(span) for key, span in search.space.items()}
@@ -34,12 +33,14 @@ class Draws:
         self._round: dict[str, Candidate] = {}
 
     def next(self, validation_sharpe: Callable[[Candidate], float]) -> list[Candidate]:
-        for name, candidate in self._round.items() if self.steered else ():
+        for name, candidate in self._round.items() if self.search.steered else ():
             sharpe = validation_sharpe(candidate)
             self._searcher.on_trial_complete(
                 name, {_METRIC: DIVERGED if math.isnan(sharpe) else sharpe}
             )
-        size = min(self.search.parallel if self.steered else 1, self.search.trials - self.count)
+        size = min(
+            self.search.parallel if self.search.steered else 1, self.search.trials - self.count
+        )
         self._round = {str(self.count + i): self._draw(str(self.count + i)) for i in range(size)}
         self.count += size
         return list(self._round.values())

@@ -41,13 +41,14 @@ class Study:
     def __init__(self, name: str, settings: Settings, source: Source | None = None) -> None:
         """Reads the data and checks all that can be checked without training."""
         self.name, self.settings = name, settings
-        extremes = [
+        outline = points(settings, name)  # Before the assets' names are known.
+        extremes = dict.fromkeys(
             point.varying({key: value}, name).settings.features
-            for point in points(settings, name)
+            for point in outline
             for key, span in settings.search.space.items()
             for value in span.extremes
-        ]
-        features = {point.settings.features for point in points(settings, name)} | set(extremes)
+        )
+        features = {point.settings.features for point in outline} | set(extremes)
         self.reading = with_columns(settings.data, *sorted(features, key=lambda f: f.columns))
         self.assets = load_assets(self.reading.source if source is None else source, self.reading)
         names = [asset.name for asset in self.assets]

@@ -33,7 +33,7 @@ class Tape:
 
     def __init__(self, market: Market, device: torch.device) -> None:
         first_rows, lengths, bars_per_year = market.episodes
-        self.width, self.count = int(lengths.max()), len(lengths)
+        self.width, self.count = market.longest_episode, len(lengths)
         self.ragged = bool(lengths.min() < self.width)
 
         def tensor(values: np.ndarray, dtype: torch.dtype) -> Tensor:

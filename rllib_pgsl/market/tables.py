@@ -113,6 +113,10 @@ class Market:
         first_rows, lengths, frequencies = zip(*windows, strict=True)
         return np.array(first_rows), np.array(lengths), np.array(frequencies)
 
+    @property
+    def longest_episode(self) -> int:
+        return int(self.episodes[1].max())
+
     def save(self, path: Path) -> None:
         rules = json.dumps(asdict(self.rules))
         np.savez(path, features=self.features, rules=rules, **asdict(self.ledger))

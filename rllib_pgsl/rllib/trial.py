@@ -108,9 +108,7 @@ class PGSLTrial(Reporting, PGSL):
             return state
         for index, parameter in enumerate(self.actor.parameters()):
             tensors = {"value": parameter, **self.learner.optimizer.state[parameter]}
-            arrays = {
-                name: each.numpy(force=True) for name, each in tensors.items() if each is not None
-            }
+            arrays = {name: each.numpy(force=True) for name, each in tensors.items()}
             state |= prefixed(f"resume/{index}", arrays)
         return state
 

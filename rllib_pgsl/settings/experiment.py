@@ -100,6 +100,11 @@ class SearchSettings(Section):
     asha: bool = False
     """Stop the weaker two thirds of a fold's trials at 1/9 and 1/3 of their updates."""
 
+    @property
+    def steered(self) -> bool:
+        """Whether later draws depend on the results of earlier ones."""
+        return self.algorithm == "optuna"
+
     @model_validator(mode="after")
     def _has_something_to_draw(self) -> Self:
         if not self.space and (self.algorithm != "random" or self.time_budget_s):
@@ -159,8 +164,7 @@ class Settings(Training):
             raise ValueError("device 'cuda' needs the batched market, not stack 'policy'.")
         if self.method in BUILT_IN and (because or self.num_env_runners):
             raise ValueError(f"method '{self.method}' takes neither 'stack' nor 'num_env_runners'.")
-        steered = self.search.asha or (self.search.space and self.search.algorithm == "optuna")
-        if not self.split.validation and (steered or self.patience):
+        if not self.split.validation and (self.search.steered or self.search.asha or self.patience):
             raise ValueError("Optuna, ASHA and 'patience' need split.validation above 0.")
         if self.test_curves and self.split.validation:
             raise ValueError("'test_curves' needs split.validation: 0, so that nothing is chosen.")

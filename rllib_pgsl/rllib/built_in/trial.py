@@ -95,7 +95,7 @@ class BuiltInTrial(Reporting):
         )
         options = self.options.model_dump() | {
             "seed": streams.key(seeds, fold) % 2**31,
-            "batch": int(market.episodes[1].max()) * self.options.episodes_per_update,
+            "batch": market.longest_episode * self.options.episodes_per_update,
         }
         self.stock: stock.Stock | SideProcess
         if self.options.method in LEGACY:
