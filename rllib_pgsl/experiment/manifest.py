@@ -8,7 +8,7 @@ from typing import Any
 from rllib_pgsl.data.describe import describe
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.experiment.study import Study
-from rllib_pgsl.settings.experiment import dotted
+from rllib_pgsl.settings.experiment import Settings, dotted
 from rllib_pgsl.store.folder import CONFIG, FORMAT_VERSION, MANIFEST, RunFolder
 from rllib_pgsl.store.trials import TrialStore
 
@@ -61,14 +61,15 @@ def _difference(folder: RunFolder, new: dict[str, Any]) -> str | None:
     if not folder.has(MANIFEST):
         return None
     old, stored = folder.manifest(), TrialStore(folder).seeds_by_setting()
+    defaults = dotted(Settings().model_dump(mode="json"))  # For settings newer than the folder.
     for key, value in new["fixed"].items():
-        if (was := old["fixed"].get(key)) != value:
+        if (was := (defaults | old["fixed"]).get(key)) != value:
             plain = key != "data" and not isinstance(value, dict)
             return f"{key} was {was}, not {value}" if plain else f"the {key} differs"
     for key, values in old["feature_hashes"].items():
         if stored and new["feature_hashes"].get(key, values) != values:
             return "features.function now gives other values"
-    before, now = dotted(old["settings"]), dotted(new["settings"])
+    before, now = defaults | dotted(old["settings"]), dotted(new["settings"])
     searched = bool(stored and now["search.space"])  # Its trials are stored by draw, not by point.
     if searched and now["search.algorithm"] == "optuna" and before["seeds"] != now["seeds"]:
         return f"seeds was {before['seeds']}, and Optuna's draws depend on it"

@@ -24,6 +24,25 @@ AXES = {
     *(f"features.{name}" for name in FeatureSettings.model_fields),
 }
 """What a sweep may vary. The data and the split stay fixed, so that all face the same test."""
+_FORMAT_1: dict[str, Any] = {
+    **dict.fromkeys(
+        (
+            "method", "labels", "optimizer", "lr", "lr_end", "updates", "updates_per_iteration",
+            "episodes_per_update", "patience", "weight_decay", "grad_clip", "epsilon",
+            "epsilon_end", "epsilon_form", "entropy_coeff", "gamma", "weight", "baseline",
+            "sign_labels", "advantage", "critic_target", "gae_lambda", "normalize_advantages",
+            "vf_share_layers", "vf_loss_coeff", "clip_param", "ppo_epochs", "hidden", "network",
+            "asset", "stack", "test_curves",
+        ),
+        True,
+    ),
+    "market": {
+        "lag", "fee_bps", "borrow_bps", "risk_free", "positions", "mode", "reward",
+        "episode_length",
+    },
+    "features": {"returns", "momentum", "volatility", "macd", "rsi", "columns", "function"},
+}  # fmt: skip
+"""The settings that are in every id. Adding one here would orphan every stored trial."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +54,17 @@ class Candidate:
 
     @cached_property
     def id(self) -> str:
-        """A hash of all that decides what this setting learns from given data."""
-        facts = self.settings.model_dump(mode="json", include=_LEARNED_FROM)
+        """A hash of all that decides what this setting learns from given data.
+
+        A setting newer than format 1 counts only where it differs from its default, so that
+        default must do what was done before the setting existed, and may never change.
+        """
+        facts = self.settings.model_dump(mode="json", include=_FORMAT_1)
+        changed = self.settings.model_dump(
+            mode="json", include=_LEARNED_FROM, exclude_defaults=True
+        )
+        for key, value in changed.items():
+            facts[key] = facts[key] | value if key in ("market", "features") else value
         for group, key in ((facts, "labels"), (facts, "network"), (facts["features"], "function")):
             if group[key]:
                 group[key] = f"{plugins.short_name(group[key])}@{plugins.version(group[key])}"
