@@ -1,15 +1,19 @@
 """The shipped cluster files, checked without starting anything."""
 
+import os
 import shutil
 import subprocess
 from importlib.metadata import version
+from unittest.mock import MagicMock, patch
 
 import pytest
 import yaml
+from ray._common.usage import usage_lib
 from ray.autoscaler._private.kuberay.autoscaling_config import (
     _derive_autoscaling_config_from_ray_cr,
 )
 from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.dashboard.modules.usage_stats.usage_stats_head import UsageStatsHead
 
 from rllib_pgsl.settings.shipped import SHIPPED, shipped_names
 
@@ -86,6 +90,50 @@ def test_the_kuberay_cluster_is_private_and_runs_a_shipped_config(ray_job):
     assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
     assert ray_job["shutdownAfterJobFinishes"]
     assert ray_job["entrypoint"].split()[2] in shipped_names()
+
+
+def test_kuberay_containers_have_no_privileges(ray_job):
+    cluster = ray_job["rayClusterSpec"]
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        [container] = group["template"]["spec"]["containers"]
+        assert container["securityContext"]["runAsNonRoot"]
+        assert container["securityContext"]["allowPrivilegeEscalation"] is False
+
+
+@pytest.fixture
+def reports(monkeypatch):
+    """Where a head with statistics off reports to, under some variables. Nothing is sent."""
+    send = MagicMock(side_effect=ConnectionError)
+    monkeypatch.setattr("requests.adapters.HTTPAdapter.send", send)
+    monkeypatch.setattr(usage_lib, "is_ray_init_cluster", lambda _: False)
+    head = MagicMock(usage_stats_enabled=False, client=usage_lib.UsageReportClient())
+
+    def reports(variables):
+        with patch.dict(os.environ, variables, clear=True):
+            UsageStatsHead._report_disabled_usage_sync(head)
+        return [call.args[0].url for call in send.call_args_list]
+
+    return reports
+
+
+def test_left_to_itself_a_head_reports_that_its_statistics_are_off(reports):
+    assert reports({}) == ["https://usage-stats.ray.io/"]
+
+
+@launcher_files
+def test_no_head_sends_a_usage_report(name, reports):
+    start = read(name)["head_start_ray_commands"][-1]
+    assert "--disable-usage-stats" in start
+    shell = ["bash", "-c", f"ray() {{ env; }}; {start}"]
+    output = subprocess.run(shell, env={"PATH": os.defpath}, capture_output=True, text=True).stdout
+    assert reports(dict(line.split("=", 1) for line in output.splitlines())) == []
+
+
+def test_the_kuberay_head_sends_no_usage_report(ray_job, reports):
+    head = ray_job["rayClusterSpec"]["headGroupSpec"]
+    assert head["rayStartParams"]["disable-usage-stats"] == "true"
+    [container] = head["template"]["spec"]["containers"]
+    assert reports({each["name"]: each["value"] for each in container["env"]}) == []
 
 
 @pytest.fixture

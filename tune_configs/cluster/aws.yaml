@@ -1,5 +1,6 @@
 # AWS: an on-demand head, and up to 8 spot workers that come and go with the work.
-# Fill in the capitals, then, from the folder that holds cluster/:  ray up cluster/aws.yaml
+# Deploy aws-setup.yaml and fill in the capitals.
+# Then, from the folder that holds cluster/:  ray up cluster/aws.yaml
 cluster_name: pgsl
 auth_mode: token
 max_workers: 8
@@ -9,10 +10,14 @@ idle_timeout_minutes: 5
 provider:
   type: aws
   region: us-west-2
+  use_internal_ips: true
   cache_stopped_nodes: false  # `ray down` deletes the machines and their disks.
 
 auth:
   ssh_user: ubuntu
+  # No node has a public address. SSH goes through a tunnel that your AWS credentials open.
+  ssh_proxy_command: aws ec2-instance-connect open-tunnel --instance-id %h --region us-west-2
+  ssh_proxy_use_node_id: true
 
 head_node_type: head
 available_node_types:
@@ -23,7 +28,16 @@ available_node_types:
       ImageId: &image UBUNTU_24_04_AMI  # For amd64, in the region above.
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
-          Ebs: {VolumeSize: 60, VolumeType: gp3}
+          Ebs: {VolumeSize: 60, VolumeType: gp3, Encrypted: true}
+      # Left to itself, Ray picks a public subnet and opens SSH to every address.
+      NetworkInterfaces: &network
+        - DeviceIndex: 0
+          SubnetId: SUBNET_ID
+          Groups: [SECURITY_GROUP_ID]
+          AssociatePublicIpAddress: false
+      MetadataOptions: &metadata {HttpTokens: required}
+      # Ray's own profile has full rights over EC2 and S3. Workers get no profile.
+      IamInstanceProfile: {Name: pgsl-head}
   spot:
     min_workers: 0
     max_workers: 8
@@ -32,6 +46,8 @@ available_node_types:
       InstanceType: c6i.4xlarge
       ImageId: *image
       BlockDeviceMappings: *disk
+      NetworkInterfaces: *network
+      MetadataOptions: *metadata
       InstanceMarketOptions: {MarketType: spot}
 
 file_mounts:
@@ -51,8 +67,9 @@ worker_setup_commands: []
 
 head_start_ray_commands:
   - ray stop
+  # Even with statistics off, a head reports that they are. With no address, it cannot.
   - >-
-    ulimit -n 65536;
+    ulimit -n 65536; export RAY_USAGE_STATS_REPORT_URL=none;
     ray start --head --port=6379 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:

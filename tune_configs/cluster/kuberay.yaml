@@ -32,6 +32,14 @@ spec:
           containers:
             - name: head
               image: &image IMAGE
+              env:
+                # Even with statistics off, a head reports that they are. With no address, it cannot.
+                - {name: RAY_USAGE_STATS_REPORT_URL, value: none}
+              securityContext: &unprivileged
+                runAsNonRoot: true
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+                seccompProfile: {type: RuntimeDefault}
               resources:
                 requests: {cpu: "2", memory: 8Gi}
                 limits: {cpu: "2", memory: 8Gi}
@@ -48,9 +56,11 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            automountServiceAccountToken: false  # Only the head's autoscaler talks to Kubernetes.
             containers:
               - name: worker
                 image: *image
+                securityContext: *unprivileged
                 resources:
                   requests: {cpu: "8", memory: 16Gi}
                   limits: {cpu: "8", memory: 16Gi}

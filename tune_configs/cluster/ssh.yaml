@@ -26,8 +26,9 @@ worker_setup_commands: []
 head_start_ray_commands:
   - ray stop
   # Keep the variable: Ray's default autoscaler, v2, never starts the workers of a list of hosts.
+  # Even with statistics off, a head reports that they are. With no address, it cannot.
   - >-
-    ulimit -n 65536;
+    ulimit -n 65536; export RAY_USAGE_STATS_REPORT_URL=none;
     RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:

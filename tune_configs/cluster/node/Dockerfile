@@ -10,3 +10,5 @@ RUN PIP_NO_CACHE_DIR=1 bash /opt/rllib-pgsl/node/install.sh \
 ENV PATH=/opt/rllib-pgsl/venv/bin:$PATH
 USER 1000
 WORKDIR /home/ray
+# Without this file, a head asks the clouds' metadata addresses where it is running.
+RUN echo '{}' > ray_bootstrap_config.yaml
