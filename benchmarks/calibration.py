@@ -1,73 +1,209 @@
-"""How often the verdict is wrong. Run `python -m benchmarks.calibration`.
+"""Whether each printed probability is true. Run `python -m benchmarks.calibration [PART]`.
 
-Each market goes through the whole procedure: folds, training, early stopping, the choice of
-setting, and the verdict. All share one Ray and one Tune run. Exits with 1 if a check fails.
+`quick` simulates returns and positions, with no training. `procedure` puts markets through folds,
+training, early stopping and the choice of setting. Exits with 1 if a rate is out of its bounds.
 """
 
+import argparse
 import sys
 import tempfile
-from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from scipy.stats import binom
 
 from benchmarks.peers.results import table
-from rllib_pgsl.evaluation.assess import assess
+from rllib_pgsl.data.synthetic import SIGMA, noise
+from rllib_pgsl.evaluation.assess import Assessment, assess
+from rllib_pgsl.evaluation.ranking import spa_p_value, tie_p_values
+from rllib_pgsl.evaluation.significance import compare_sharpe
 from rllib_pgsl.experiment.backtest import backtest
-from rllib_pgsl.experiment.choosing import choose
-from rllib_pgsl.experiment.plan import make_tracks
+from rllib_pgsl.experiment.choosing import Merit, choose
+from rllib_pgsl.experiment.plan import Track, make_tracks
 from rllib_pgsl.experiment.study import Study
 from rllib_pgsl.experiment.training import train
 from rllib_pgsl.settings.config_file import load_settings
 from rllib_pgsl.store.folder import RunFolder
 from rllib_pgsl.store.trials import TrialStore
 
+YEAR = 252
+BARS = (100, 500, 2_500)
+WARM_UP = 500
+LUCK = 0.002  # How often a rate that is just as claimed falls past one of its bounds.
 SETTINGS = {
     "split": {"folds": 3, "refit": False},
     "seeds": 2,
     "updates": 40,
     "grid": {"method": ["reinforce", "supervised"], "lr": [0.003, 0.03]},
 }
-MARKETS = {  # How many, the source, and the fee.
-    "no edge": (200, "synthetic:noise?bars=2500", 0),
-    "planted": (50, "synthetic:planted?bars=5000", 5),
-}
-CHOOSERS = {"validation": lambda each: each.valid, "test (leaky)": lambda each: each.tested()[1]}
-CHECKS = {  # The least and most `beats`.
-    ("no edge", "validation"): (0, 10),
-    ("no edge", "test (leaky)"): (11, 200),
-    ("planted", "validation"): (45, 50),
-}
 
 
-def tracks_for(folder, source, fee_bps):
+class Rate(NamedTuple):
+    """How often an event came up, and the least and most often that it may."""
+
+    event: str
+    case: str
+    count: int
+    draws: int
+    least: int
+    most: int
+
+    @property
+    def met(self) -> bool:
+        return self.least <= self.count <= self.most
+
+    def cells(self) -> tuple[str, ...]:
+        seen = f"{self.count:,} of {self.draws:,} ({self.count / self.draws:.1%})"
+        bounds = f"{self.least:,} to {self.most:,}"
+        return self.event, self.case, seen, bounds, "met" if self.met else "NOT MET"
+
+
+def rate(event: str, case: str, happened: Sequence[bool], low: float, high: float) -> Rate:
+    """The count of an event whose true rate is claimed to be between `low` and `high`."""
+    draws = len(happened)
+    least, most = int(binom.ppf(LUCK, draws, low)), int(binom.isf(LUCK, draws, high))
+    return Rate(event, case, int(sum(happened)), draws, least, most)
+
+
+def market(
+    rng: np.random.Generator, bars: int, memories: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns with no edge, [bars], and trend followers' positions on them, [memories, bars].
+
+    A negative memory trades against the trend.
+    """
+    returns = noise(rng, WARM_UP + bars)["return"]
+    level, now = returns.cumsum(), np.arange(WARM_UP, WARM_UP + bars) - 2
+    signed = np.array(memories)[:, None]
+    return returns[WARM_UP:], np.sign(signed * (level[now] - level[now - np.abs(signed)]))
+
+
+def verdict_rates(draws: int) -> Iterator[Rate]:
+    for bars, memory in product(BARS, (1, 60, -250)):
+        rng, verdicts = np.random.default_rng([0, bars, abs(memory)]), []
+        for _ in range(draws):
+            hold, (position,) = market(rng, bars, [memory])
+            verdicts.append(compare_sharpe(position * hold, hold, YEAR).verdict)
+        case = f"{bars:,} bars, memory {memory}"
+        yield rate("`beats`", case, [each == "beats" for each in verdicts], 0, 0.025)
+        yield rate("`beats` or `loses`", case, [each != "unclear" for each in verdicts], 0, 0.05)
+
+
+def power_rates(draws: int) -> Iterator[Rate]:
+    """One market gives the detectable difference, and the next is given that much of an edge."""
+    for bars, memory in product(BARS, (1, 60)):
+        rng, found = np.random.default_rng([1, bars, memory]), []
+        for _ in range(draws):
+            hold, (position,) = market(rng, bars, [memory])
+            claimed = compare_sharpe(position * hold, hold, YEAR).detectable
+            hold, (position,) = market(rng, bars, [memory])
+            edge = claimed / np.sqrt(YEAR) * SIGMA
+            found.append(compare_sharpe(position * hold + edge, hold, YEAR).verdict == "beats")
+        yield rate(
+            "Detectable difference found", f"{bars:,} bars, memory {memory}", found, 0.8, 0.9
+        )
+
+
+def sweep(rng: np.random.Generator, bars: int, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """Holding's returns, [bars], and those of settings that are as good, [settings, bars]."""
+    if kind == "8 near holding":
+        hold, _ = market(rng, bars, [1])
+        return hold, hold * (rng.random((8, bars)) > 0.05)
+    memories = {
+        "2 trends": [1, 2],
+        "2 slow trends": [60, -250],
+        "8 trends": [1, 2, 5, 20, -3, -10, -60, -250],
+        "60 trends": range(1, 61),
+    }
+    hold, positions = market(rng, bars, memories[kind])
+    return hold, positions * hold
+
+
+def spa_rates(draws: int) -> Iterator[Rate]:
+    for bars, kind in ((100, "8 trends"), (500, "8 trends"), (500, "8 near holding")):
+        rng = np.random.default_rng([2, bars])
+        sweeps = (sweep(rng, bars, kind) for _ in range(draws))
+        small = [spa_p_value(settings, hold) < 0.05 for hold, settings in sweeps]
+        yield rate("SPA below 0.05", f"{bars:,} bars, {kind}", small, 0, 0.05)
+
+
+def tie_rates(draws: int) -> Iterator[Rate]:
+    for bars, kind in product(
+        BARS, ("2 trends", "2 slow trends", "8 trends", "60 trends", "8 near holding")
+    ):
+        rng = np.random.default_rng([3, bars])
+        dropped = [tie_p_values(sweep(rng, bars, kind)[1]).min() <= 0.05 for _ in range(draws)]
+        yield rate("Some equal setting not tied", f"{bars:,} bars, {kind}", dropped, 0, 0.05)
+
+
+def quick(draws: int) -> Iterator[Rate]:
+    yield from verdict_rates(draws)
+    yield from power_rates(draws // 2)
+    yield from spa_rates(draws // 2)  # `arch` resamples in a Python loop.
+    yield from tie_rates(draws)
+
+
+def tracks_for(folder: Path, source: str, fee_bps: float) -> list[Track]:
     folder.mkdir()
     study = Study(*load_settings(SETTINGS, {"data.source": source, "market.fee_bps": fee_bps}))
     return make_tracks(study, TrialStore(RunFolder(folder)))
 
 
-def verdict(tracks, merit):
+def judge(tracks: list[Track], merit: Merit = lambda each: each.valid) -> Assessment:
     study, outcome = tracks[0].study, choose(tracks, merit)
-    return assess(backtest(study, outcome, outcome.agents(study))).summary["verdict"]
+    return assess(backtest(study, outcome, outcome.agents(study)))
 
 
-def main(scratch):
-    runs = {
-        kind: [tracks_for(scratch / f"{kind}{n}", f"{source}&seed={n}", fee) for n in range(count)]
-        for kind, (count, source, fee) in MARKETS.items()
-    }
-    train([track for markets in runs.values() for tracks in markets for track in tracks])
-    rows = []
-    for (kind, chooser), (least, most) in CHECKS.items():
-        counts = Counter(verdict(tracks, CHOOSERS[chooser]) for tracks in runs[kind])
-        shown = [str(counts[name]) for name in ("beats", "unclear", "loses")]
-        result = "met" if least <= counts["beats"] <= most else "NOT MET"
-        rows.append((kind, chooser, *shown, f"{least} to {most}", result))
-    print(table(("Markets", "Chosen on", "beats", "unclear", "loses", "Expected beats", ""), rows))
-    return any(row[-1] != "met" for row in rows)
+def procedure(markets: int, scratch: Path) -> Iterator[Rate]:
+    """All markets share one Ray and one Tune run. A quarter as many again have a planted signal."""
+    no_edge = [
+        tracks_for(scratch / f"noise{n}", f"synthetic:noise?bars=2500&seed={n}", 0)
+        for n in range(markets)
+    ]
+    planted = [
+        tracks_for(scratch / f"planted{n}", f"synthetic:planted?bars=5000&seed={n}", 5)
+        for n in range(max(1, markets // 4))
+    ]
+    train([track for tracks in no_edge + planted for track in tracks])
+    judged = [judge(tracks) for tracks in no_edge]
+    summaries = [each.summary for each in judged]
+    for verdict in ("beats", "loses"):
+        given = [summary["verdict"] == verdict for summary in summaries]
+        yield rate(f"`{verdict}`", "No edge", given, 0, 0.025)
+    small = [summary["spa_p_value"] < 0.05 for summary in summaries]
+    yield rate("SPA below 0.05", "No edge", small, 0, 0.05)
+    for kind in ("setting", "method"):
+        rankings = (each.tables["ranking"] for each in judged)
+        dropped = [not each["tied_with_best"][each["kind"] == kind].all() for each in rankings]
+        yield rate(f"Some equal {kind} not tied", "No edge", dropped, 0, 0.05)
+    # A chooser that sees the test must break the bound that the honest one keeps.
+    leaky = [judge(tracks, lambda each: each.tested()[1]).summary["verdict"] for tracks in no_edge]
+    leak = rate("`beats`", "No edge, chosen on test", [each == "beats" for each in leaky], 0, 0.025)
+    yield leak._replace(least=leak.most + 1, most=markets)
+    found = sum(judge(tracks).summary["verdict"] == "beats" for tracks in planted)
+    yield Rate("`beats`", "Planted", found, len(planted), round(0.9 * len(planted)), len(planted))
+
+
+def main() -> bool:
+    """Whether any rate is out of its bounds."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=("quick", "procedure"), help="default: both")
+    parser.add_argument("--draws", type=int, default=2_000, help="for each case of `quick`")
+    parser.add_argument("--markets", type=int, default=200, help="with no edge, for `procedure`")
+    given, rates = parser.parse_args(), list[Rate]()
+    if given.part != "procedure":
+        rates += quick(given.draws)
+    if given.part != "quick":
+        torch.set_num_threads(1)
+        with tempfile.TemporaryDirectory() as scratch:
+            rates += procedure(given.markets, Path(scratch))
+    print(table(("Event", "Case", "Seen", "Allowed", ""), [each.cells() for each in rates]))
+    return not all(each.met for each in rates)
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as name:
-        sys.exit(main(Path(name)))
+    sys.exit(main())

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rllib_pgsl.evaluation import overfitting
 from rllib_pgsl.evaluation.accounts import (
     Account,
     assets_table,
@@ -14,13 +13,13 @@ from rllib_pgsl.evaluation.accounts import (
     folds_table,
     strategies_table,
 )
-from rllib_pgsl.evaluation.chance import RandomTrading, trade_at_random
+from rllib_pgsl.evaluation.chance import trade_at_random
 from rllib_pgsl.evaluation.diagnoses import Findings, diagnoses, reason
 from rllib_pgsl.evaluation.evidence import Evidence
+from rllib_pgsl.evaluation.metrics import calendar_years
 from rllib_pgsl.evaluation.ranking import ranking, spa_p_value, tested_settings
 from rllib_pgsl.evaluation.sensitivity import break_even_fee_bps, fee_bps, sensitivity
-from rllib_pgsl.evaluation.significance import ROUNDING, Comparison, compare_sharpe
-from rllib_pgsl.market.ledger import sharpe
+from rllib_pgsl.evaluation.significance import Comparison, compare_sharpe
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +36,13 @@ def assess(evidence: Evidence) -> Assessment:
     decisions = {**evidence.decisions, "random": chance.decisions}
     accounts = {name: Account.settle(ledger, decided) for name, decided in decisions.items()}
     tables = _tables(evidence, accounts)
-    found = _findings(evidence, accounts, tables, chance)
+    found = _findings(evidence, accounts, tables)
+    tested = tested_settings(evidence).to_numpy(float).T
     summary = {
         **_verdict(found),
-        **_sweep_figures(evidence, accounts["hold"]),
-        "minimum_track_record_years": _track_record_years(accounts, ledger.dates_per_year),
+        "trials": int(evidence.trials),
+        "spa_p_value": spa_p_value(tested, accounts["hold"].portfolio),
         "random_sharpe": found.baseline_sharpes["random"],
-        "random_share_below": chance.share_below_agent,
         "random_draws": chance.draws,
         "diagnoses": diagnoses(found),
     }
@@ -56,8 +55,8 @@ def _tables(evidence: Evidence, accounts: dict[str, Account]) -> dict[str, pd.Da
     fold = fold_by_date(evidence)
     return {
         "portfolio": pd.DataFrame({"date": ledger.calendar, **portfolios}),
-        "strategies": strategies_table(ledger, accounts),
-        "folds": folds_table(ledger, fold, agent, hold),
+        "strategies": strategies_table(evidence, accounts),
+        "folds": folds_table(evidence, fold, agent, hold),
         "assets": assets_table(evidence, agent, hold),
         "sensitivity": sensitivity(ledger, evidence.decisions["agent"], evidence.decisions["hold"]),
         "ranking": ranking(evidence, fold),
@@ -65,10 +64,7 @@ def _tables(evidence: Evidence, accounts: dict[str, Account]) -> dict[str, pd.Da
 
 
 def _findings(
-    evidence: Evidence,
-    accounts: dict[str, Account],
-    tables: dict[str, pd.DataFrame],
-    chance: RandomTrading,
+    evidence: Evidence, accounts: dict[str, Account], tables: dict[str, pd.DataFrame]
 ) -> Findings:
     ledger, agent, hold = evidence.ledger, accounts["agent"], accounts["hold"]
     assets, later = tables["assets"], tables["sensitivity"].query("extra_lag == 1")
@@ -77,6 +73,7 @@ def _findings(
         comparison=_allow_for_ruin(comparison, assets["ruined"]),
         dates=len(ledger.calendar),
         dates_per_year=ledger.dates_per_year,
+        years=calendar_years(evidence.starts.min(), ledger.calendar, ledger.dates_per_year),
         assets=len(assets),
         ruined=assets["asset"][assets["ruined"]].tolist(),
         invested=float(np.mean(agent.held != 0)),
@@ -86,7 +83,6 @@ def _findings(
             ledger, evidence.decisions["agent"], evidence.decisions["hold"]
         ),
         difference_one_bar_later=later["difference"].item(),
-        share_of_random_below=chance.share_below_agent,
         baseline_sharpes=tables["strategies"]
         .set_index("strategy")["sharpe"]
         .drop("agent")
@@ -112,29 +108,9 @@ def _verdict(found: Findings) -> dict[str, Any]:
         "interval": [result.low, result.high],
         "detectable_difference": result.detectable,
         "test_bars": found.dates,
-        "test_years": found.dates / found.dates_per_year,
+        "test_years": found.years,
         "break_even_fee_bps": found.break_even_fee_bps,
     }
-
-
-def _sweep_figures(evidence: Evidence, hold: Account) -> dict[str, Any]:
-    valid, tested = evidence.valid_returns, tested_settings(evidence)
-    chosen = evidence.chosen_valid_returns
-    return {
-        "trials": int(evidence.trials),
-        "deflated_sharpe": overfitting.deflated_sharpe(chosen, valid, evidence.trials),
-        "overfitting_probability": overfitting.overfitting_probability(valid),
-        "spa_p_value": spa_p_value(tested.to_numpy(float).T, hold.portfolio),
-    }
-
-
-def _track_record_years(accounts: dict[str, Account], dates_per_year: float) -> float:
-    agent, hold = accounts["agent"].portfolio, accounts["hold"].portfolio
-    ratio, threshold = float(sharpe(agent, 1)), float(sharpe(hold, 1))
-    if not agent.any() or ratio - threshold < ROUNDING:
-        return np.nan
-    shape = overfitting.skew_and_kurtosis(agent)
-    return overfitting.minimum_track_record(ratio, threshold, *shape) / dates_per_year
 
 
 def _strict(value: Any) -> Any:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rllib_pgsl.evaluation.significance import ROUNDING
 from rllib_pgsl.market.ledger import Ledger
 
 MOST_DRAWS, FEWEST_DRAWS = 999, 19
@@ -17,8 +16,6 @@ class RandomTrading:
     decisions: np.ndarray
     """[rows] The draw with the median Sharpe ratio."""
     draws: int
-    share_below_agent: float
-    """Ties count half, so an agent that never changes its position is at 0.5."""
 
 
 def trade_at_random(ledger: Ledger, decisions: np.ndarray) -> RandomTrading:
@@ -28,10 +25,8 @@ def trade_at_random(ledger: Ledger, decisions: np.ndarray) -> RandomTrading:
     turns = np.random.default_rng(0).uniform(0.05, 0.95, draws)
     batches = np.array_split(turns, min(draws, 1 + draws * len(decisions) // ROWS_AT_ONCE))
     sharpes = np.concatenate([ledger.sharpe(rotate(ledger, decisions, some)) for some in batches])
-    lead = ledger.sharpe(decisions) - sharpes
-    below = np.mean(np.where(np.abs(lead) < ROUNDING, 0.5, lead > 0))
     median = np.argsort(sharpes, kind="stable")[draws // 2]
-    return RandomTrading(rotate(ledger, decisions, turns[[median]])[0], draws, float(below))
+    return RandomTrading(rotate(ledger, decisions, turns[[median]])[0], draws)
 
 
 def rotate(ledger: Ledger, decisions: np.ndarray, turns: np.ndarray) -> np.ndarray:

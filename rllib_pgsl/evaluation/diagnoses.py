@@ -19,6 +19,7 @@ class Findings:
     comparison: Comparison
     dates: int
     dates_per_year: float
+    years: float
     assets: int
     ruined: list[str]
     invested: float
@@ -28,7 +29,6 @@ class Findings:
     fee_bps: float
     break_even_fee_bps: float
     difference_one_bar_later: float
-    share_of_random_below: float
     baseline_sharpes: dict[str, float]
 
 
@@ -106,11 +106,6 @@ def _fragility(found: Findings) -> Iterator[str]:
 def _rivals(found: Findings) -> Iterator[str]:
     if not _is_active(found):
         return
-    if found.share_of_random_below < CONFIDENCE:
-        yield (
-            "Its timing is not clearly better than chance: it beat "
-            f"{found.share_of_random_below:.0%} of random traders with the same turnover."
-        )
     best = max(found.baseline_sharpes, key=found.baseline_sharpes.__getitem__)
     if (
         best not in ("hold", "random")

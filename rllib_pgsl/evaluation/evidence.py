@@ -14,6 +14,8 @@ class Evidence:
     """The test periods of all folds, stitched."""
     assets: list[str]
     """Names, in the ledger's order."""
+    starts: np.ndarray
+    """[assets] The date of the close from which each asset's first test return is measured."""
     fold: np.ndarray
     """[rows] The fold in force at each decision."""
     decisions: dict[str, np.ndarray]
@@ -21,8 +23,6 @@ class Evidence:
     valid_returns: list[pd.DataFrame]
     """For each tested fold with a validation period: the portfolio's net returns there, by date,
     with a column for each setting that the fold could have chosen."""
-    chosen_valid_returns: pd.Series
-    """The same for the settings that were chosen, stitched. Empty if there was no validation."""
     test_returns: pd.DataFrame
     """The portfolio's stitched net test returns, by date, for each setting scored in every fold."""
     methods: dict[str, str]

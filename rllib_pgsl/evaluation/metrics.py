@@ -4,6 +4,9 @@ import numpy as np
 
 from rllib_pgsl.market.ledger import sharpe
 
+DAYS_A_YEAR = 365.25
+LONG_WEEKEND_DAYS = 3
+
 
 def log_equity(returns: np.ndarray) -> np.ndarray:
     """[dates] The logarithm of what 1 has grown to, which no length of history overflows."""
@@ -17,10 +20,20 @@ def drawdown(returns: np.ndarray) -> np.ndarray:
     return np.expm1(path - np.maximum.accumulate(np.maximum(path, 0)))
 
 
-def cagr(returns: np.ndarray, bars_per_year: float) -> float:
+def calendar_years(start: np.datetime64, dates: np.ndarray, bars_per_year: float) -> float:
+    """The years from `start` to the last of the bars that end on `dates`, gaps included."""
+    elapsed = float((dates[-1] - start) / np.timedelta64(1, "D")) / DAYS_A_YEAR
+    counted = len(dates) / bars_per_year
+    # A few sessions of intraday bars must bear their share of nights and weekends, and no more.
+    intraday = bars_per_year > DAYS_A_YEAR + 1
+    gapless = abs(elapsed - counted) * DAYS_A_YEAR <= LONG_WEEKEND_DAYS
+    return counted if intraday and gapless else elapsed
+
+
+def cagr(returns: np.ndarray, years: float) -> float:
     """The yearly rate that compounds to the same final equity."""
     with np.errstate(over="ignore"):
-        rate = np.expm1(log_equity(returns)[-1] * bars_per_year / len(returns))
+        rate = np.expm1(log_equity(returns)[-1] / years)
     return float(rate) if np.isfinite(rate) else np.nan
 
 
@@ -42,7 +55,7 @@ def alpha_and_beta(
 
 
 def performance(
-    returns: np.ndarray, hold: np.ndarray, traded: np.ndarray, bars_per_year: float
+    returns: np.ndarray, hold: np.ndarray, traded: np.ndarray, bars_per_year: float, years: float
 ) -> dict[str, float]:
     """One row of a table. All three arrays are [dates]; `traded` is a fraction of equity."""
     alpha, beta = alpha_and_beta(returns, hold, bars_per_year)
@@ -51,7 +64,7 @@ def performance(
         "sharpe": float(sharpe(returns, bars_per_year)),
         "hold_sharpe": float(sharpe(hold, bars_per_year)),
         "sortino": sortino(returns, bars_per_year),
-        "cagr": cagr(returns, bars_per_year),
+        "cagr": cagr(returns, years),
         "max_drawdown": float(drawdown(returns).min()),
         "turnover": float(traded.mean() * bars_per_year),
         "alpha": alpha,

@@ -1,22 +1,19 @@
 """Many strategies at once: is any better than holding, and which are tied for best?
 
-Both tests are `arch`'s. They compare means, so they are given `block_sharpes`, which also makes
-their cost independent of the number of dates. `arch` takes a second to import, and is loaded late.
+Both tests compare means, so they are given `block_sharpes`, which also makes their cost independent
+of the number of dates. `arch` and SciPy are slow to import, and are loaded late.
 """
-
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from rllib_pgsl.evaluation.blocks import block_count, block_sharpes
 from rllib_pgsl.evaluation.evidence import Evidence
-from rllib_pgsl.evaluation.significance import CONFIDENCE, FEWEST_DATES, ROUNDING
+from rllib_pgsl.evaluation.significance import ALLOWANCE, CONFIDENCE, FEWEST_DATES, ROUNDING
 from rllib_pgsl.market.ledger import sharpe
 
 RESAMPLES = 1_000
 MOST_BLOCKS = 200
-LARGEST_CONFIDENCE_SET = 40  # Its cost grows with the cube of the number of strategies.
 COLUMNS = ["kind", "name", "method", "rank", "test_sharpe", "p_value", "tied_with_best"]
 
 
@@ -35,23 +32,31 @@ def spa_p_value(strategies: np.ndarray, hold: np.ndarray) -> float:
         return 1.0
     from arch.bootstrap import SPA
 
+    leads -= (1 - 1 / ALLOWANCE) * leads.mean(-1, keepdims=True)  # The same as wider errors.
     test = SPA(np.zeros(leads.shape[1]), -leads.T, 1, RESAMPLES, "circular", seed=0)
     test.compute()
     return float(test.pvalues["consistent"])
 
 
 def tie_p_values(strategies: np.ndarray) -> np.ndarray:
-    """[strategies, dates] to [strategies]: below 0.05, a strategy is shown not to be the best."""
+    """[strategies, dates] to [strategies]: below 0.05, a strategy is shown not to be the best.
+
+    Each is its worst defeat in a paired t-test, with Bonferroni's correction for every ordered
+    pair, so that the 5% covers dropping any one of several equally good strategies.
+    """
     if strategies.shape[1] < FEWEST_DATES:
         return np.ones(len(strategies))
     scores = _scores(strategies)
     errors = _pairwise_errors(scores)
-    # Copies cannot be told apart, and would have the test divide by zero.
-    distinct, copy_of = np.unique((errors < 1e-7).argmax(1), return_inverse=True)
-    if len(distinct) == 1:
+    copies = errors < 1e-7  # They cannot be told apart, and count as one strategy.
+    distinct = len(np.unique(copies.argmax(1)))
+    if distinct == 1:
         return np.ones(len(strategies))
-    many = len(distinct) > LARGEST_CONFIDENCE_SET
-    return (_bonferroni if many else _confidence_set)(scores[distinct])[copy_of]
+    from scipy.special import stdtr
+
+    means = scores.mean(1)
+    worst = ((means[:, None] - means) / np.where(copies, np.inf, ALLOWANCE * errors)).min(1)
+    return np.minimum(distinct * (distinct - 1) * stdtr(scores.shape[1] - 1, worst), 1)
 
 
 def tested_settings(evidence: Evidence) -> pd.DataFrame:
@@ -118,18 +123,3 @@ def _pairwise_errors(scores: np.ndarray) -> np.ndarray:
     covariance = np.atleast_2d(np.cov(scores)) / scores.shape[1]
     variance = covariance.diagonal()
     return np.sqrt(np.maximum(variance + variance[:, None] - 2 * covariance, 0))
-
-
-def _confidence_set(scores: np.ndarray) -> np.ndarray:
-    from arch.bootstrap import MCS
-
-    test = MCS(-scores.T, 1 - CONFIDENCE, RESAMPLES, 1, bootstrap="circular", seed=0)
-    test.compute()
-    return test.pvalues["Pvalue"].sort_index().to_numpy(float)
-
-
-def _bonferroni(scores: np.ndarray) -> np.ndarray:
-    """Each strategy's worst defeat, allowing for the number of rivals that it had."""
-    means = scores.mean(1)
-    worst = ((means - means[:, None]) / np.maximum(_pairwise_errors(scores), ROUNDING)).max(1)
-    return np.minimum([(len(scores) - 1) * NormalDist().cdf(-defeat) for defeat in worst], 1)

@@ -25,10 +25,10 @@ def backtest(study: Study, outcome: Outcome, agents: Sequence[Agent]) -> Evidenc
     return Evidence(
         rows.ledger,
         rows.names,
+        _starts(rows),
         fold,
         columns,
         [each for each in valid if not each.empty],
-        _chosen_validation(outcome, tested_folds),
         test.groupby(level=0).mean().dropna(axis=1),
         outcome.methods,
         trials=max(map(len, outcome.tried.values())),
@@ -84,6 +84,18 @@ def _stitch(study: Study, spells: Sequence[Spell]) -> tuple[Rows, dict[str, np.n
     return rows.where(order), joined
 
 
+def _starts(rows: Rows) -> np.ndarray:
+    """[assets] The date of the bar before the first one that each asset earns."""
+    firsts = rows.ledger.bounds[:-1]
+    calendars = (rows.assets[index].bars.index.to_numpy() for index in rows.asset[firsts])
+    return np.array(
+        [
+            dates[dates < first][-1]
+            for dates, first in zip(calendars, rows.earned[firsts], strict=True)
+        ]
+    )
+
+
 def _combined(by_setting: Mapping[str, Sequence[pd.Series]]) -> pd.DataFrame:
     return pd.DataFrame({name: _mean(each) for name, each in by_setting.items()}).fillna(0.0)
 
@@ -92,12 +104,3 @@ def _mean(by_asset: Sequence[pd.Series]) -> pd.Series:
     return (
         by_asset[0] if len(by_asset) == 1 else pd.concat(by_asset, axis=1, sort=True).mean(axis=1)
     )
-
-
-def _chosen_validation(outcome: Outcome, folds: range) -> pd.Series:
-    by_fold = [
-        [best.valid_returns for (at, _), best in outcome.chosen.items() if at == fold]
-        for fold in folds
-    ]
-    parts = [_mean(each) for each in by_fold if each and each[0] is not None]
-    return pd.concat(parts) if parts else pd.Series(dtype=float)

@@ -17,14 +17,16 @@ TITLE = "Validation Sharpe"
 def heat_map(run: Run) -> Section | None:
     if not run.validated:
         return None
-    by_setting = run.in_tested_folds("settings").groupby("setting")
+    tested = run.in_tested_folds("settings")
+    by_setting = tested.groupby(_without_asset(tested))
     settings = by_setting[["lr", "epsilon"]].first().join(by_setting["valid_sharpe"].mean())
     settings = settings.assign(diverged=by_setting["status"].agg(set) == {"diverged"})
     settings = settings.dropna(subset=["lr", "epsilon"])
     levels = settings[["lr", "epsilon"]].nunique()
     if levels.min() < 2:
         return None
-    caption = "The mean over folds. Blue is above zero and orange below."
+    over = "folds and assets" if run.per_asset else "folds"
+    caption = f"The mean over {over}. Blue is above zero and orange below."
     if levels.max() > MOST_LEVELS:
         chart = _dots(settings.dropna(subset="valid_sharpe").head(MOST_DOTS))
         caption += f" The first {MOST_DOTS:,} settings." * (len(settings) > MOST_DOTS)
@@ -37,6 +39,15 @@ def heat_map(run: Run) -> Section | None:
         "A broad region of good settings is more credible than one good cell among poor ones.",
         [Figure([chart], caption=caption)],
     )
+
+
+def _without_asset(settings: pd.DataFrame) -> pd.Series:
+    """Each row's setting, by the name that the agents of all its assets share."""
+    names = (
+        name.replace(f"asset={asset}", "").strip()
+        for name, asset in zip(settings["setting"], settings["asset"], strict=True)
+    )
+    return pd.Series(names, settings.index)
 
 
 def _grid(settings: pd.DataFrame) -> Chart:

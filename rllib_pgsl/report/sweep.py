@@ -7,23 +7,10 @@ from rllib_pgsl.report.parts import Columns, Fact, Section
 from rllib_pgsl.report.run import Run
 
 TIES = "Tied means that the test cannot tell it from the best, with 95% confidence."
-LUCK = {
-    "deflated_sharpe": (
-        "Deflated Sharpe ratio",
-        "Confidence that the validation Sharpe is above zero, allowing for the settings tried. "
-        "A rising market and early stopping both flatter it.",
-    ),
-    "overfitting_probability": (
-        "Probability of overfitting",
-        "How often the best setting on half of the validation data is in the worse half on the "
-        "rest. Near 0.5, choosing does not help.",
-    ),
-    "spa_p_value": (
-        "SPA p-value",
-        "Below 0.05 is evidence that some setting beat buy-and-hold on the test data, though "
-        "perhaps not the one that was used.",
-    ),
-}
+SPA = (
+    "Below 0.05 is evidence that some setting beat buy-and-hold on the test data, though "
+    "perhaps not the one that was used."
+)
 
 
 def settings(run: Run) -> Section:
@@ -46,11 +33,8 @@ def settings(run: Run) -> Section:
         caption += f" {TIES}"
     if len(table) == 1:
         del columns["tied_with_best"], columns["chosen"]
-    facts = [
-        Fact(label, parts.number(run.summary[name], ".3f"), meaning)
-        for name, (label, meaning) in LUCK.items()
-        if run.summary[name] is not None
-    ]
+    spa = run.summary["spa_p_value"]
+    facts = [] if spa is None else [Fact("SPA p-value", parts.number(spa, ".3f"), SPA)]
     lead = f"{parts.counted(run.summary['trials'], 'setting')} tried. Test figures played no part "
     lead += "in the choice: picking the best of them now would spoil the test."
     shown = parts.tabulate(table.reset_index(), columns, "settings", caption)

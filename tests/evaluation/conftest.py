@@ -27,10 +27,10 @@ def _evidence(returns, agent, fee=0.0, settings=1):
     return Evidence(
         ledger=ledger,
         assets=[f"A{index}" for index in range(assets)],
+        starts=np.full(assets, ledger.dates[0] - np.timedelta64(1, "D")),
         fold=np.tile(np.arange(dates) * 2 // dates, assets),
         decisions={"agent": agent, "hold": np.ones_like(agent), "momentum": -np.ones_like(agent)},
         valid_returns=valid,
-        chosen_valid_returns=pd.concat([fold["s0"] for fold in valid] or [pd.Series(dtype=float)]),
         test_returns=tested,
         methods={name: ("a2c", "ppo")[index % 2] for index, name in enumerate(names)},
         trials=settings,

@@ -25,7 +25,6 @@ def test_a_skilled_agent_beats_and_is_told_how_fragile_that_is(make_evidence):
     assert 0 < summary["interval"][0] < summary["difference"] < summary["interval"][1]
     assert f"{summary['test_sharpe']:.2f} against {summary['hold_sharpe']:.2f}" in summary["reason"]
     assert summary["spa_p_value"] < 0.05
-    assert summary["overfitting_probability"] == 0
     assert said(result, f"The edge is gone at {summary['break_even_fee_bps']:.1f} bps")
     assert said(result, "gone with one more bar of lag")
     assert not said(result, "leaks")
@@ -43,9 +42,7 @@ def test_an_unskilled_agent_is_told_what_the_test_could_have_seen(make_evidence)
     result = assess(make_evidence(RETURNS, np.sign(BLUR)))
     assert result.summary["verdict"] == "unclear"
     assert said(result, f"below {result.summary['detectable_difference']:.2f}")
-    assert said(result, "not clearly better than chance")
-    for name in ("deflated_sharpe", "overfitting_probability", "spa_p_value"):
-        assert result.summary[name] is None
+    assert result.summary["spa_p_value"] is None
 
 
 def test_buy_and_hold_in_disguise_is_named(make_evidence):
@@ -91,6 +88,18 @@ def test_the_tables_of_a_hand_worked_account(make_evidence):
     assert tables["folds"]["max_drawdown"].tolist() == pytest.approx([0, 0.8 * 0.99 - 1])
     assert tables["assets"].loc[0, ["long", "short"]].tolist() == [0.25, 0.5]
     assert tables["strategies"]["strategy"].tolist() == ["agent", "hold", "momentum", "random"]
+
+
+def test_growth_goes_by_the_calendar_when_a_gap_opens_a_fold(make_evidence):
+    # Equity doubles in each fold. The first takes 4 years, and the second 8, with a gap of 7.
+    dates = np.array(["2003", "2005", "2012", "2013"], "datetime64[us]")
+    evidence = make_evidence([0, 1, 1, 0], np.ones(4))
+    ledger = replace(evidence.ledger, dates=dates)
+    result = assess(replace(evidence, ledger=ledger, starts=np.array(["2001"], "datetime64[us]")))
+    assert result.summary["test_years"] == 12
+    assert result.tables["folds"]["cagr"].tolist() == pytest.approx([2**0.25 - 1, 2**0.125 - 1])
+    for name in ("strategies", "assets"):
+        assert result.tables[name]["cagr"][0] == pytest.approx(4 ** (1 / 12) - 1)
 
 
 def test_an_asset_that_lists_late_shares_the_portfolio_from_then_on(make_evidence):

@@ -21,9 +21,7 @@ def test_random_trading_keeps_the_agents_exposure_and_turnover(make_ledger, deci
     assert abs(np.abs(np.diff(random)).sum() - np.abs(np.diff(decisions)).sum()) <= 2
 
 
-def test_foresight_is_above_every_draw_and_holding_is_in_the_middle(make_ledger):
+def test_rotation_takes_away_the_edge_of_foresight(make_ledger):
     ledger = make_ledger(np.random.default_rng(1).normal(0, 0.01, 1_000))
     foresight = trade_at_random(ledger, np.sign(ledger.returns))
-    assert foresight.share_below_agent == 1
     assert ledger.sharpe(foresight.decisions) == pytest.approx(0, abs=0.1)
-    assert trade_at_random(ledger, np.ones(1_000)).share_below_agent == 0.5

@@ -32,6 +32,12 @@ def test_equals_tie_and_a_clear_winner_stands_alone(count):
     assert np.flatnonzero(tie_p_values(strategies) > 0.05).tolist() == [3]
 
 
+@pytest.mark.parametrize("count", [2, 8])
+def test_any_of_several_equal_strategies_is_dropped_at_most_one_time_in_twenty(count):
+    dropped = [tie_p_values(normal(seed, count, 100)).min() <= 0.05 for seed in range(2_000)]
+    assert 0.01 < np.mean(dropped) <= 0.05
+
+
 @pytest.mark.filterwarnings("error")
 def test_copies_share_a_place_and_cash_is_ranked_too():
     good, bad = normal(3, 2) + np.array([[0.003], [-0.003]])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rllib_pgsl.data.synthetic import noise
 from rllib_pgsl.evaluation.blocks import block_sharpes, block_sums
-from rllib_pgsl.evaluation.significance import compare_sharpe
+from rllib_pgsl.evaluation.significance import ALLOWANCE, compare_sharpe
 
 YEAR = 252
 
@@ -34,9 +34,18 @@ def test_the_interval_matches_the_formula_for_normal_returns(correlation):
     hold, other = normal(0, 2, years * YEAR)
     result = compare_sharpe(correlation * hold + np.sqrt(1 - correlation**2) * other, hold, YEAR)
     # Each yearly Sharpe ratio has variance 1 / years.
-    error = np.sqrt(2 * (1 - correlation) / years)
+    error = ALLOWANCE * np.sqrt(2 * (1 - correlation) / years)
     assert result.high - result.low == pytest.approx(2 * 1.96 * error, rel=0.08)
     assert result.detectable == pytest.approx((1.96 + 0.84) * error, rel=0.08)
+
+
+def test_a_short_test_finds_its_detectable_difference_four_times_in_five():
+    found = 0
+    for seed in range(600):
+        claimed = compare_sharpe(*normal([0, seed], 2, 100), YEAR).detectable
+        agent, hold = normal([1, seed], 2, 100)
+        found += compare_sharpe(agent + 0.01 * claimed / YEAR**0.5, hold, YEAR).verdict == "beats"
+    assert 0.8 <= found / 600 <= 0.92
 
 
 def test_repeating_each_day_brings_no_more_certainty():

@@ -46,7 +46,8 @@ def _write_run(
     folder.write_json(MANIFEST, _manifest(name, assets))
     periods = [_period(fold, folds, grid["setting"][0], paper) for fold in range(folds + 1)]
     extra = {"env_steps": 10**7, "seconds": 31.0, "periods": periods, "notes": [f"On {name}."]}
-    return assessment.summary | extra
+    rows = {label: len(table) for label, table in tables.items()}
+    return assessment.summary | extra | {"table_rows": rows}
 
 
 def _evidence(rng, assets, grid, bars, folds, paper, position):
@@ -63,10 +64,10 @@ def _evidence(rng, assets, grid, bars, folds, paper, position):
     return Evidence(
         ledger=ledger,
         assets=assets,
+        starts=np.full(count, dates[0] - step),
         fold=np.tile(np.arange(bars) * folds // bars, count),
         decisions={"agent": agent, "hold": np.ones(rows), "momentum": momentum, "linear": linear},
         valid_returns=[] if paper else [tested] * folds,
-        chosen_valid_returns=tested.iloc[: 0 if paper else bars, 0],
         test_returns=tested,
         methods=dict(zip(grid["setting"], grid["method"], strict=True)),
         trials=len(grid),

@@ -5,10 +5,13 @@ import sys
 from html import unescape
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rllib_pgsl.evaluation.metrics import drawdown
+from rllib_pgsl.report.heat_map import heat_map
 from rllib_pgsl.report.page import render
+from rllib_pgsl.report.run import Run
 from rllib_pgsl.store.folder import RunFolder
 
 
@@ -70,6 +73,26 @@ def test_a_diverged_setting_is_never_a_number(page):
     row = re.search(r'"Setting">reinforce lr=0.01 epsilon=0.1<.*?</tr>', html, re.DOTALL).group()
     assert ">diverged<" in row
     assert "0.00" not in row
+
+
+def test_a_heat_map_cell_is_the_mean_over_assets_of_the_best_other_setting(tmp_path, write_run):
+    summary = write_run(tmp_path, methods=["a2c", "ppo"], epsilons=[0, 0.1])
+    folder = RunFolder(tmp_path)
+    table = folder.table("settings")
+    # A2C has the best single asset, but its mean is 0.5 and PPO's is 0.75.
+    sharpes = {"7203": {"a2c": 2.0, "ppo": 1.0}, "B Ltd": {"a2c": -1.0, "ppo": 0.5}}
+    by_asset = [
+        table.assign(
+            setting=table["setting"] + f" asset={asset}",
+            asset=asset,
+            valid_sharpe=table["method"].map(by_method),
+        )
+        for asset, by_method in sharpes.items()
+    ]
+    folder.write_table("settings", pd.concat(by_asset))
+    summary["table_rows"]["settings"] *= 2
+    cells = heat_map(Run(tmp_path, summary)).figures[0].charts[0].traces[0]["z"]
+    assert cells == [[0.75, 0.75], [0.75, 0.75]]
 
 
 def test_the_papers_three_panels_share_a_scale_and_mark_holding(page):
