@@ -23,6 +23,7 @@ class Accounts:
         if self.reward == "sharpe" and step_rewards:
             self.reward = "sharpe_share"
         self.row, self.last_row, self.window, self.state = (np.zeros(shape, int) for _ in range(4))
+        self.assets_last_row = np.zeros(shape, int)
         self.total, self.squares, self.mean, self.spread = (np.zeros(shape) for _ in range(4))
         self._sizes = market.rules.sizes.astype(np.float32)[:, None]
         self.forget()
@@ -35,6 +36,8 @@ class Accounts:
         self.window[where] = windows
         self.row[where] = first_rows[windows]
         self.last_row[where] = first_rows[windows] + lengths[windows] - 1
+        bounds = self.market.ledger.bounds
+        self.assets_last_row[where] = bounds[bounds.searchsorted(self.row[where], "right")] - 1
         self.state[where] = self.total[where] = self.squares[where] = 0
         if self.reward == "differential_sharpe":
             self.mean[where], self.spread[where] = 0, 1
@@ -45,16 +48,20 @@ class Accounts:
             return features
         return np.concatenate([features, self._sizes.take(self.state, axis=0)], axis=-1)
 
-    def step(self, actions: Any) -> tuple[Any, Any, dict[str, Any]]:
-        """The reward, whether the episode is over, and the bar's position and net return."""
+    def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
+        """The reward, terminated (ruin), truncated (the window's end), and the bar's `info`.
+
+        The last step too moves on a row, for a critic to bootstrap from, if the asset has one.
+        """
         market, choice = self.market, (actions, self.state[()])
         cell, (_, net, payoffs) = (*choice, self.row[()]), market.step_tables
         info = {"position": market.rules.targets[choice], "net_return": net[cell]}
-        done = (cell[2] == self.last_row[()]) | (info["net_return"] <= RUIN)
+        ruined = info["net_return"] <= RUIN
+        done = (cell[2] == self.last_row[()]) | ruined
         reward = self._pay(payoffs[cell], done)
         self.state[...] = market.rules.successors[choice]
-        self.row += ~done
-        return reward, done, info
+        self.row += cell[2] < self.assets_last_row[()]
+        return reward, ruined, done ^ ruined, info
 
     def _pay(self, payoff: Any, done: Any) -> Any:
         if self.reward == "differential_sharpe":  # `spread` is the moving mean square.
@@ -109,9 +116,9 @@ class TradingEnv(gym.Env):
             raise gym.error.ResetNeeded("No episode is in progress. Call reset().")
         if int(action) not in self._actions:
             raise ValueError(f"Action {action} is not in {self.action_space}.")
-        reward, done, info = self.accounts.step(int(action))
-        self._over = bool(done)
-        return self.accounts.observe(), float(reward), self._over, False, info
+        reward, terminated, truncated, info = self.accounts.step(int(action))
+        self._over = bool(terminated or truncated)
+        return self.accounts.observe(), float(reward), bool(terminated), bool(truncated), info
 
 
 class TradingVectorEnv(gym.vector.VectorEnv):
@@ -141,13 +148,15 @@ class TradingVectorEnv(gym.vector.VectorEnv):
         if actions.min() < 0 or actions.max() >= len(accounts.market.rules.targets):
             raise ValueError(f"An action is not in {self.single_action_space}.")
         memory = accounts.mean[waiting], accounts.spread[waiting]
-        reward, self._done, info = accounts.step(actions)
+        reward, terminated, truncated, info = accounts.step(actions)
+        self._done = terminated | truncated
         if len(memory[0]):  # Those episodes were over: undo their step, and start anew.
             accounts.mean[waiting], accounts.spread[waiting] = memory
             reward[waiting] = info["position"][waiting] = info["net_return"][waiting] = 0
+            terminated[waiting] = truncated[waiting] = False
             self._restart(waiting)
         info |= {f"_{name}": ~waiting for name in info}
-        return accounts.observe(), reward, self._done.copy(), np.zeros(self.num_envs, bool), info
+        return accounts.observe(), reward, terminated, truncated, info
 
     def _restart(self, where: np.ndarray) -> None:
         windows = len(self.accounts.market.episodes[0])

@@ -23,7 +23,7 @@ from rllib_pgsl.learning.returns import episode_rewards
 from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.rllib import market_runner, registration
 from rllib_pgsl.rllib.config import PGSLConfig
-from rllib_pgsl.rllib.lean_runner import LeanRunner, collect
+from rllib_pgsl.rllib.lean_runner import LeanRunner, collect, refuse_other_autoreset
 from rllib_pgsl.rllib.module import ModuleAsActor
 from rllib_pgsl.rllib.policy import PGSLTorchPolicy
 from rllib_pgsl.rllib.runners import ask_all
@@ -81,6 +81,12 @@ class PGSL(Algorithm):
         self.env_steps = np.zeros(self.options.seeds, int)  # For each agent.
         self.seconds, self.monitor = 0.0, None
         if self.config.enable_rl_module_and_learner:
+            for runners in (
+                None if self.batched else self.env_runner_group,
+                self.eval_env_runner_group,
+            ):
+                if runners:
+                    ask_all(runners, refuse_other_autoreset)
             self.learner = self.learner_group._learner
             module = self.learner.module[DEFAULT_MODULE_ID]
             self.actor = ModuleAsActor(module) if self.config.uses_other_module else module.network

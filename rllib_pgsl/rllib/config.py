@@ -9,16 +9,10 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from rllib_pgsl import ENV_NAME
 from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.rllib.honoured import refuse_unread
 from rllib_pgsl.rllib.learner import PGSLLearner
 from rllib_pgsl.rllib.module import Epsilon, PGSLModule
 from rllib_pgsl.settings.training import BUILT_IN, Training
-
-_UNSUPPORTED = {
-    "num_learners": "one local Learner trains all seeds",
-    "minibatch_size": "each gradient step takes the whole batch",
-    "num_epochs": "set ppo_epochs",
-    "_learner_connector": "labels are made from whole episodes; pass labels= a function",
-}
 
 
 class PGSLConfig(AlgorithmConfig):
@@ -51,7 +45,10 @@ class PGSLConfig(AlgorithmConfig):
 
     def update_from_dict(self, config_dict: dict[str, Any]) -> Self:
         self._refuse_unknown(config_dict)
-        return super().update_from_dict(config_dict)
+        rest = {name: each for name, each in config_dict.items() if name != "model_config"}
+        if "model_config" in config_dict:  # RLlib would assign to a property that has no setter.
+            self.rl_module(model_config=config_dict["model_config"])
+        return super().update_from_dict(rest)
 
     def options(self) -> Training:
         given = {name: getattr(self, name) for name in Training.model_fields}
@@ -81,6 +78,7 @@ class PGSLConfig(AlgorithmConfig):
         return getattr(self._rl_module_spec, "module_class", None) not in (None, PGSLModule)
 
     def validate(self) -> None:
+        refuse_unread(self, _defaults(self.enable_rl_module_and_learner))
         super().validate()
         options, because = self.options(), self.stepwise_because
         if options.method in BUILT_IN:
@@ -94,9 +92,6 @@ class PGSLConfig(AlgorithmConfig):
                 f"PGSLConfig: several seeds or a GPU need the batched market, which {because} "
                 "rules out. Run seeds as trials: seed=tune.grid_search([0, 1, 2])."
             )
-        for name, instead in _UNSUPPORTED.items():
-            if getattr(self, name) != getattr(_defaults(), name):
-                raise InputError(f"PGSLConfig: '{name.lstrip('_')}' is not supported: {instead}.")
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
         return RLModuleSpec(module_class=PGSLModule)
@@ -134,5 +129,5 @@ class PGSLConfig(AlgorithmConfig):
 
 
 @cache
-def _defaults() -> PGSLConfig:
-    return PGSLConfig()
+def _defaults(learner_stack: bool) -> PGSLConfig:
+    return PGSLConfig().api_stack(learner_stack, learner_stack)

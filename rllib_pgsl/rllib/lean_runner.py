@@ -9,6 +9,7 @@ import torch
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 
+from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning.policy import Policy
 from rllib_pgsl.rllib.module import Epsilon, as_features
 from rllib_pgsl.rllib.steps import Steps
@@ -24,6 +25,18 @@ def collect(weights: dict[str, Any] | None, update: int, runner: Any) -> tuple[S
         return runner.sample_steps(update), runner.get_metrics()
     runner._module_to_env[Epsilon][0].update = update
     return Steps.of_episodes(runner.sample()), runner.get_metrics()
+
+
+def refuse_other_autoreset(runner: Any) -> None:
+    """Require next-step autoreset. RLlib's loop, like ours, would otherwise drop steps."""
+    envs, next_step = runner.env.unwrapped, gym.vector.AutoresetMode.NEXT_STEP
+    # Gymnasium's own vector environments share one `metadata` among all of an environment's class.
+    stated = getattr(envs, "autoreset_mode", runner.env.metadata.get("autoreset_mode", next_step))
+    if (mode := gym.vector.AutoresetMode(stated)) != next_step:
+        raise InputError(
+            f"PGSLConfig: the environment's autoreset_mode is {mode.name}, under which RLlib "
+            "loses steps. Make the vector environment with AutoresetMode.NEXT_STEP."
+        )
 
 
 class LeanRunner(SingleAgentEnvRunner):
@@ -47,7 +60,7 @@ class LeanRunner(SingleAgentEnvRunner):
             )
             for hook in hooks
         )
-        customised = config.uses_other_module or config.has_connectors or config.clip_rewards
+        customised = config.uses_other_module or config.has_connectors
         plain = isinstance(self.env.single_observation_space, gym.spaces.Box) and config.explore
         return plain and not (watched or customised or config.restart_failed_sub_environments)
 
@@ -66,6 +79,8 @@ class LeanRunner(SingleAgentEnvRunner):
             self._seed, self._over = None, np.zeros(self.num_envs, bool)
             self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
         wanted = self.config.total_train_batch_size / (self.config.num_env_runners or 1)
+        if self.config.rollout_fragment_length != "auto":
+            wanted = self.config.rollout_fragment_length * self.num_envs
         rows, taken, episodes, retired = [], 0, 0, np.zeros(self.num_envs, bool)
         while not retired.all() if whole else taken < wanted:
             seen, counts = self._observations, ~(self._over | retired)  # The others are resetting.

@@ -18,6 +18,8 @@ from rllib_pgsl.rllib.runners import ask
 class MarketRunner(SingleAgentEnvRunner):
     """The standard runner, which still serves `evaluate()`, with batched episodes besides."""
 
+    batched = True
+
     @cached_property
     def rollouts(self) -> Rollouts:
         config = self.config

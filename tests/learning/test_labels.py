@@ -95,7 +95,8 @@ def earned(env, actions, act=None, gamma=1.0):
     """The rewards of `actions`, and then of `act` to the end."""
     (observation, _), rewards, over, actions = env.reset(), [], False, list(actions)
     while not over:
-        observation, reward, over, _, _ = env.step(actions.pop(0) if actions else act(observation))
+        observation, reward, *ends, _ = env.step(actions.pop(0) if actions else act(observation))
+        over = any(ends)
         rewards.append(reward * gamma ** len(rewards))
     return rewards
 

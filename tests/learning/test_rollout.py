@@ -17,9 +17,9 @@ def step_through(env, window, actions):
     observations, rewards = [], []
     for action in actions:
         observations.append(observation)
-        observation, reward, over, _, _ = env.step(action)
+        observation, reward, terminated, truncated, _ = env.step(action)
         rewards.append(reward)
-        if over:
+        if terminated or truncated:
             return np.array(observations), np.array(rewards)
     raise AssertionError("the environment went on after the batch's episode had ended")
 

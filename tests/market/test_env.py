@@ -29,7 +29,7 @@ def test_it_passes_gymnasiums_checker(reward):
 def test_the_sharpe_reward_is_the_ledgers_sharpe_paid_at_the_last_step():
     market = market_of(walk(50), fee_bps=20)
     actions = np.random.default_rng(0).integers(3, size=len(market.features))
-    _, rewards, over, _, _ = zip(*play(TradingEnv(market), actions), strict=True)
+    _, rewards, _, over, _ = zip(*play(TradingEnv(market), actions), strict=True)
     assert not any(rewards[:-1]) and not any(over[:-1]) and over[-1]
     expected = market.ledger.sharpe(np.array([0, 1, -1])[actions])
     assert rewards[-1] == pytest.approx(expected, rel=1e-5)
@@ -43,10 +43,21 @@ def test_doing_nothing_earns_nothing(reward):
 
 def test_ruin_ends_the_episode_with_a_finite_reward():
     env = TradingEnv(market_of([100, 101, 100, 100, 300, 100, 90], reward="log_return"))
-    _, reward, over, _, info = play(env, [2])[0]
-    assert over and info["net_return"] == -1 and -20 < reward < -10
+    _, reward, terminated, truncated, info = play(env, [2])[0]
+    assert terminated and not truncated and info["net_return"] == -1 and -20 < reward < -10
     with pytest.raises(gym.error.ResetNeeded):
         env.step(0)
+
+
+@pytest.mark.parametrize(("window", "next_row"), [(0, 10), (1, 19), (2, 29)])
+def test_a_windows_end_is_a_truncation_and_shows_the_assets_next_row(window, next_row):
+    # Rows 0 to 19 are one asset's, in two windows, and rows 20 to 29 another's.
+    market = market_of(walk(24), walk(14, seed=1), episode_length=10)
+    env = TradingEnv(market)
+    env.reset(options={"window": window})
+    steps = [env.step(1) for _ in range(10)]
+    assert [step[2:4] for step in steps] == [(False, False)] * 9 + [(False, True)]
+    assert steps[-1][0].tolist() == [*market.features[next_row], 1]
 
 
 def test_in_orders_mode_doing_nothing_keeps_the_position():
@@ -73,17 +84,23 @@ def test_the_vector_env_equals_single_ones(prices, settings, step_rewards):
     singles = [TradingEnv(market, step_rewards) for _ in range(3)]
     observations, _ = vector.reset(seed=0)
     vector.action_space.seed(0)
-    waiting, rewards, over, actions = [True] * 3, np.zeros(3), [False] * 3, None
+    waiting, rewards, ends, actions = [True] * 3, np.zeros(3), np.zeros((2, 3), bool), None
     for _ in range(40):
         for i, env in enumerate(singles):
             if waiting[i]:
-                expected = env.reset(options={"window": vector.accounts.window[i]})[0], 0, False
+                expected = (
+                    env.reset(options={"window": vector.accounts.window[i]})[0],
+                    0,
+                    False,
+                    False,
+                )
             else:
-                expected = env.step(actions[i])[:3]
+                expected = env.step(actions[i])[:4]
             assert observations[i] == pytest.approx(expected[0])
-            assert (rewards[i], over[i]) == (pytest.approx(expected[1], 1e-5, 1e-6), expected[2])
-        waiting, actions = over, vector.action_space.sample()
-        observations, rewards, over, _, _ = vector.step(actions)
+            assert rewards[i] == pytest.approx(expected[1], 1e-5, 1e-6)
+            assert (ends[0][i], ends[1][i]) == expected[2:]
+        waiting, actions = ends[0] | ends[1], vector.action_space.sample()
+        observations, rewards, *ends, _ = vector.step(actions)
 
 
 def test_make_vec_gives_the_fast_vector_env_on_a_pandas_series():

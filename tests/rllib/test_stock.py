@@ -16,7 +16,8 @@ def test_staggered_environments_see_each_day_once_in_a_batch_and_once_in_an_epis
     rows, over = [], []
     for _ in range(12):
         rows.append(accounts.row.copy())
-        over.append(accounts.step(np.ones(4, int))[1])
+        over.append(accounts.step(np.ones(4, int))[2])
     assert sorted(np.ravel(rows[:3])) == list(range(12))
     assert np.sort(rows, 0).T.tolist() == [list(range(12))] * 4
     assert not np.any(over[:-1]) and over[-1].all()
+    assert accounts.row.tolist() == [11, 3, 6, 9]  # The day after each one's last, if any.

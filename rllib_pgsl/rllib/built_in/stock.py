@@ -50,9 +50,10 @@ class Staggered(Accounts):
         self.row[where] = first + skipped
         self.last_row[where] = first + (skipped - 1) % length
 
-    def step(self, actions: Any) -> tuple[Any, Any, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
+        wraps = (self.row == self._stop - 1) & (self.row != self.last_row)
         outcome = super().step(actions)
-        np.copyto(self.row, self._first, where=self.row == self._stop)
+        np.copyto(self.row, self._first, where=wraps)
         return outcome
 
 
