@@ -4,13 +4,28 @@ import numpy as np
 import pandas as pd
 
 from rllib_pgsl import plugins
-from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.data.asset import Asset, iso
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.settings.market import FeatureSettings
 
+# A value is stale once it is older than all three of these.
+_SPACINGS, _BARS, _TIME = 5, 10, pd.Timedelta(days=7)
 
-def compute_features(bars: pd.DataFrame, settings: FeatureSettings) -> pd.DataFrame:
-    """A row for each bar. NaN while a feature warms up; a later gap repeats the last value."""
+
+def compute_features(
+    bars: pd.DataFrame, settings: FeatureSettings, asset: str = "features"
+) -> pd.DataFrame:
+    """A row for each bar. NaN while a feature warms up; a later gap repeats the last value.
+
+    A gap far longer than its column's spacing is refused, in the name of `asset`.
+    """
+    features = _unfilled(bars, settings)
+    for name in filter(_is_users, features):
+        _refuse_stale(features[name], asset)
+    return _filled(features)
+
+
+def _unfilled(bars: pd.DataFrame, settings: FeatureSettings) -> pd.DataFrame:
     price = bars["price"]
     returns = price.pct_change()
     narrow = returns.astype(np.float32)
@@ -21,10 +36,10 @@ def compute_features(bars: pd.DataFrame, settings: FeatureSettings) -> pd.DataFr
     if settings.macd:
         macd = _average(price, 12) - _average(price, 26)
         columns |= {"macd": macd / price, "macd_gap": (macd - _average(macd, 9)) / price}
-    columns |= {f"column:{name}": _filled(bars[name]) for name in settings.columns}
+    columns |= {f"column:{name}": _finite(bars[name]) for name in settings.columns}
     if settings.function:
         own = _call(settings.function, bars)
-        columns |= {f"function:{name}": _filled(own[name]) for name in own}
+        columns |= {f"function:{name}": _finite(own[name]) for name in own}
     return pd.DataFrame({name: column.astype(np.float32) for name, column in columns.items()})
 
 
@@ -33,7 +48,7 @@ def refuse_look_ahead(asset: Asset, settings: FeatureSettings, features: pd.Data
     whole = features.to_numpy()
     ready = np.isfinite(whole).all(axis=1)
     for cut in _cuts(asset.bars, first=int(ready.argmax())):
-        again = compute_features(asset.bars.iloc[: cut + 1], settings)
+        again = _filled(_unfilled(asset.bars.iloc[: cut + 1], settings))
         early = again.reindex(columns=features.columns).to_numpy()
         changed = ~np.isclose(early, whole[: cut + 1], rtol=1e-5, atol=1e-12, equal_nan=True)
         if changed.any():
@@ -73,8 +88,38 @@ def _call(function: str, bars: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"{function} must return one number a date and column: {error}") from error
 
 
-def _filled(values: pd.Series) -> pd.Series:
-    return values.where(np.isfinite(values)).ffill()
+def _finite(values: pd.Series) -> pd.Series:
+    return values.where(np.isfinite(values))
+
+
+def _is_users(name: str) -> bool:
+    return ":" in name
+
+
+def _filled(features: pd.DataFrame) -> pd.DataFrame:
+    for name in filter(_is_users, features):
+        features[name] = features[name].ffill()
+    return features
+
+
+def _refuse_stale(values: pd.Series, asset: str) -> None:
+    known, dates = np.flatnonzero(values.notna()), values.index
+    if len(known) in (0, len(values)):
+        return
+    # The spacing is the gap that a typical bar lies in. The longest may be the fault itself.
+    gaps = np.sort(np.diff(known))[: max(len(known) - 2, 1)]
+    spacing = gaps[gaps.cumsum().searchsorted(gaps.sum() / 2)] if len(gaps) else 1
+    last_used = np.append(known[1:], len(values)) - 1
+    stale = last_used - known > max(_SPACINGS * spacing, _BARS)
+    stale &= dates[last_used] - dates[known] > _TIME
+    if stale.any():
+        first, last = known[stale][0], last_used[stale][0]
+        since, until = iso(pd.DatetimeIndex(dates[[first, last]]))
+        raise InputError(
+            f"{asset}: '{values.name}' has no value after {since} until {until}, {last - first:,} "
+            f"bars where its usual spacing is {spacing:,}. Fill the gap, leave it out with "
+            "data.start or data.end, or drop the feature."
+        )
 
 
 def _average(values: pd.Series, span: int) -> pd.Series:

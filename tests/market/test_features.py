@@ -48,6 +48,54 @@ def test_a_gap_in_a_column_is_filled_from_the_past_only():
     assert column.tolist() == pytest.approx([np.nan, 5, 5, 7], nan_ok=True)
 
 
+def sparse(every, missing=slice(0), bars=1500):
+    """Daily bars, with a `signal` on one in `every`, except on those `missing`."""
+    signal = np.where(np.arange(bars) % every, np.nan, np.arange(bars))
+    signal[missing] = np.nan
+    return asset(walk(bars)).bars.assign(signal=signal)
+
+
+SOURCES = {
+    "column:signal": FeatureSettings(columns=["signal"]),
+    "function:signal": FeatureSettings(function=lambda bars: bars[["signal"]]),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    ("every", "missing", "last_known", "last_used"),
+    [
+        (1, slice(500, None), 499, 1499),
+        (1, slice(200, 1300), 199, 1299),
+        (21, slice(1000, None), 987, 1499),
+        (63, slice(1000, None), 945, 1499),
+        (1, slice(1, None), 0, 1499),
+    ],
+)
+def test_a_value_far_older_than_its_columns_spacing_is_refused(
+    source, every, missing, last_known, last_used
+):
+    bars = sparse(every, missing)
+    since, until = bars.index[[last_known, last_used]].strftime("%Y-%m-%d")
+    with pytest.raises(
+        InputError, match=f"ABC: '{source}' has no value after {since} until {until}"
+    ):
+        compute_features(bars, SOURCES[source], "ABC")
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    ("every", "missing"),
+    [(21, slice(0)), (63, slice(0)), (63, slice(600, 700)), (252, slice(0)), (1, slice(700, 708))],
+)
+def test_monthly_and_quarterly_columns_and_holidays_pass(source, every, missing):
+    bars = sparse(every, missing)
+    rows = make_rows(
+        [replace(asset([1]), bars=bars)], SOURCES[source], MarketSettings(), check=True
+    )
+    assert np.array_equal(rows.features[:, -1], bars["signal"].ffill()[10:])
+
+
 def with_function(function):
     stock = asset(walk(700))
     stock = replace(stock, bars=stock.bars.assign(volume=walk(700, 1)))
