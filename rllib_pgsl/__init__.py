@@ -18,7 +18,7 @@ _HOMES = {
     "InputError": "errors",
     "IncompleteRunError": "errors",
     "PGSL": "rllib.algorithm",
-    "PGSLConfig": "rllib.config",
+    "PGSLConfig": "rllib.algorithm",
     "PGSLTorchPolicy": "rllib.policy",
     "start_ray": "rllib.runtime",
     "stop_ray": "rllib.runtime",

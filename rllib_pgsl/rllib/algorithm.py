@@ -1,50 +1,54 @@
 """`PGSL`: policy gradient as supervised learning, as an RLlib Algorithm."""
 
-import secrets
-import tempfile
 import time
 from functools import partial
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.core import DEFAULT_MODULE_ID
-from ray.rllib.policy.sample_batch import concat_samples
 from ray.rllib.utils import metrics as keys
 from ray.tune.execution.placement_groups import PlacementGroupFactory
 from ray.tune.trainable import Trainable
 
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.learning import streams
 from rllib_pgsl.learning.monitor import Arrays, Monitor, prefixed, section
-from rllib_pgsl.learning.returns import episode_rewards
 from rllib_pgsl.market.factory import load_periods
-from rllib_pgsl.rllib import market_runner, registration
-from rllib_pgsl.rllib.config import PGSLConfig
-from rllib_pgsl.rllib.lean_runner import LeanRunner, collect, refuse_other_autoreset
+from rllib_pgsl.rllib import internals, registration, updates
+from rllib_pgsl.rllib.config import BaseConfig
+from rllib_pgsl.rllib.lean_runner import refuse_other_autoreset
 from rllib_pgsl.rllib.module import ModuleAsActor
 from rllib_pgsl.rllib.policy import PGSLTorchPolicy
 from rllib_pgsl.rllib.runners import ask_all
 from rllib_pgsl.rllib.runtime import start_ray
-from rllib_pgsl.rllib.steps import Steps
 
 _PROGRESS = "pgsl_progress"
 
 registration.register()
-registration.start_ray_for_tune()
+internals.start_tune_with(start_ray)
 
 
-class PGSL(Algorithm):
-    """On the market, each result also has `train_sharpe`, and `valid_sharpe` if data is held out.
+class PGSLConfig(BaseConfig):
+    """The configuration that builds a `PGSL`.
 
+    `training()` takes every option in docs/settings.md under "Training", besides RLlib's own.
+    """
+
+    def __init__(self, algo_class: type | None = None) -> None:
+        super().__init__(algo_class or PGSL)
+
+
+class PGSL(internals.Reusable, Algorithm):
+    """The Algorithm: it answers RLlib's and Tune's calls, and leaves each update to `updates`.
+
+    On the market, each result also has `train_sharpe`, and `valid_sharpe` if data is held out.
     With `updates` set, the result of the last iteration says `done`.
     """
 
     config: PGSLConfig
     actor: Any
-    """Our `Network`, or a user's RLModule in its likeness."""
+    """Our `Network`, or a user's RLModule behind the same interface."""
     keeps_snapshots = False
 
     def __init__(self, config: Any = None, env: Any = None, **kwargs: Any) -> None:
@@ -75,19 +79,17 @@ class PGSL(Algorithm):
         self._reported_config = self._describe_config()
         if self.options.device == "cuda" and not torch.cuda.is_available():
             raise InputError("device: torch sees no CUDA GPU here. Set device: cpu.")
-        self.config = self._working_config(config)
+        self.config = self.config.resolved()
         super().setup(self.config)
         self.batched = self.config.stepwise_because is None
         self.env_steps = np.zeros(self.options.seeds, int)  # For each agent.
         self.seconds, self.monitor = 0.0, None
         if self.config.enable_rl_module_and_learner:
-            for runners in (
-                None if self.batched else self.env_runner_group,
-                self.eval_env_runner_group,
-            ):
+            for runners in (not self.batched and self.env_runner_group, self.eval_env_runner_group):
                 if runners:
                     ask_all(runners, refuse_other_autoreset)
-            self.learner = self.learner_group._learner
+            [local] = self.learner_group.foreach_learner(lambda learner: learner)
+            self.learner = local.get()
             module = self.learner.module[DEFAULT_MODULE_ID]
             self.actor = ModuleAsActor(module) if self.config.uses_other_module else module.network
             self.env_runner.module = module  # The local runner needs no copy, and no syncing.
@@ -107,11 +109,11 @@ class PGSL(Algorithm):
         if options.updates and done < options.updates:
             count = min(count, options.updates - done)
         if not self.config.enable_rl_module_and_learner:
-            return [self._update_policy() for _ in range(count)][-1]
+            return [updates.on_policy_stack(self) for _ in range(count)][-1]
         before = self.env_steps.sum()
-        learn = self._update_on_market if self.batched else self._update_on_episodes
+        learn = updates.on_market if self.batched else updates.on_steps
         for remaining in reversed(range(count)):
-            learn(log=not remaining)
+            learn(self, log=not remaining)
         steps = int(self.env_steps.sum() - before)
         trained = (keys.LEARNER_RESULTS, keys.ALL_MODULES, keys.NUM_ENV_STEPS_TRAINED_LIFETIME)
         self.metrics.log_value(trained, steps, reduce="lifetime_sum")
@@ -137,88 +139,6 @@ class PGSL(Algorithm):
             )
             result["done"] |= self.monitor.finished
         return result
-
-    def _update_on_market(self, log: bool) -> None:
-        batch = market_runner.sample(self.env_runner_group, self.actor, self.learner.updates_done)
-        self.learner.learn(batch, partial(self.actor, batch.observations), log)
-        self.env_steps += batch.env_steps
-        if log:
-            key = (keys.ENV_RUNNER_RESULTS, keys.EPISODE_RETURN_MEAN)
-            self.metrics.log_value(key, float(episode_rewards(batch).mean()), window=1)
-
-    def _update_on_episodes(self, log: bool) -> None:
-        runners = self.env_runner_group
-        weights = None
-        if runners.num_remote_workers():
-            weights = {"rl_module": self.learner.module[DEFAULT_MODULE_ID].get_state()}
-        parts: list[Steps] = []
-        while sum(len(part.actions) for part in parts) < self.config.total_train_batch_size:
-            replies = ask_all(runners, partial(collect, weights, self.learner.updates_done))
-            parts += [steps for steps, _ in replies]
-            self.metrics.aggregate([each for _, each in replies], key=keys.ENV_RUNNER_RESULTS)
-        steps = Steps.joined(parts)
-        self.learner.learn_from_steps(steps, log)
-        self.env_steps += len(steps.actions)
-
-    def _update_policy(self) -> dict[str, Any]:
-        runners, policy, parts = self.env_runner_group, self.learner, list[Any]()
-        while sum(map(len, parts)) < self.config.train_batch_size:
-            parts += ask_all(runners, methodcaller("sample"))
-        batch = concat_samples(parts).as_multi_agent()
-        for _ in range(policy.objective.epochs):
-            result = policy.learn_on_batch(batch[DEFAULT_MODULE_ID])
-        self.statistics = result["learner_stats"] = result["learner_stats"] | policy.statistics()
-        self.env_steps += len(batch)
-        for name in (keys.NUM_ENV_STEPS_SAMPLED, keys.NUM_AGENT_STEPS_SAMPLED):
-            self._counters[name] += len(batch)
-        for name in (keys.NUM_ENV_STEPS_TRAINED, keys.NUM_AGENT_STEPS_TRAINED):
-            self._counters[name] += len(batch)
-        timestep = self._counters[keys.NUM_ENV_STEPS_SAMPLED]
-        gradient_steps = {DEFAULT_MODULE_ID: policy.num_grad_updates}
-        runners.sync_weights(
-            global_vars={"timestep": timestep, "num_grad_updates_per_policy": gradient_steps},
-            timeout_seconds=None,
-        )
-        return {DEFAULT_MODULE_ID: result}
-
-    def _working_config(self, config: PGSLConfig) -> PGSLConfig:
-        """Fixes the seeds, and reads the prices once, here, so that runners get ready tables."""
-        config._is_frozen = False
-        if config.agent_seeds is None:
-            first = secrets.randbelow(2**31) if config.seed is None else config.seed
-            config.agent_seeds = tuple(range(first, first + self.options.seeds))
-        # RLlib gives runner i the seed + i, so neighbouring seeds would share streams.
-        spaced = streams.key(config.agent_seeds, config.fold) % 2**31
-        config.seed = spaced if config.stepwise_because else None
-        if self.options.method == "reinforce":
-            config.batch_mode = "complete_episodes"  # No critic can stand in for the rest.
-        if config.enable_rl_module_and_learner:
-            config.env_runner_cls = config.env_runner_cls or LeanRunner
-        if config.on_market:
-            self._prepare_market(config)
-        config.freeze()
-        return config
-
-    def _prepare_market(self, config: PGSLConfig) -> None:
-        given = {key: value for key, value in config.env_config.items() if key != "step_rewards"}
-        periods = load_periods(**given)
-        try:
-            self.options.refuse_unsupported(periods.train.rules.reward, stepwise_because=None)
-        except ValueError as error:
-            raise InputError(f"PGSLConfig: {error}") from None
-        stepwise = config.stepwise_because is not None
-        step_rewards = stepwise and self.options.wants_step_rewards
-        # RLlib copies its config to the object store, so tables already there go by reference.
-        config.env_config = {"periods": given.get("periods", periods), "step_rewards": step_rewards}
-        if not stepwise:
-            config.env_runner_cls = market_runner.MarketRunner
-            config._dont_auto_sync_env_runner_states = True  # Weights go with each request.
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        """Lets Tune reuse an actor. Nothing of the last trial is kept."""
-        self.cleanup()
-        self.__init__(new_config, storage=self._storage)  # type: ignore[misc]
-        return True
 
     def progress(self) -> Arrays:
         """All that an exact continuation needs, besides the weights and the optimizer."""
@@ -262,7 +182,7 @@ class PGSL(Algorithm):
         self.restore_progress(state[_PROGRESS])
 
     def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        """RLlib would copy the whole config, price tables included, into every result."""
+        """Tune's usual keys. RLlib would add the whole config, price tables included."""
         return Trainable.get_auto_filled_metrics(self, *args, **kwargs) | {
             "config": self._reported_config
         }
@@ -274,11 +194,3 @@ class PGSL(Algorithm):
             given = described["env_config"].items()
             described["env_config"] = {key: each for key, each in given if isinstance(each, plain)}
         return described
-
-    def _setup_logdir(self) -> None:
-        """Outside Tune, RLlib would make a folder in `~/ray_results` for every Algorithm."""
-        if self._storage:
-            super()._setup_logdir()
-        else:
-            self._scratch = tempfile.TemporaryDirectory(prefix="pgsl-log-")
-            self._logdir = self._scratch.name

@@ -1,5 +1,6 @@
-"""`PGSLConfig`: RLlib's configuration object, with the options of `settings.Training`."""
+"""PGSL's settings: RLlib's own, and those of `settings.Training`."""
 
+import secrets
 from functools import cache
 from typing import Any, Self
 
@@ -9,21 +10,24 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from rllib_pgsl import ENV_NAME
 from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.learning import streams
+from rllib_pgsl.market.factory import load_periods
+from rllib_pgsl.rllib import internals
 from rllib_pgsl.rllib.honoured import refuse_unread
+from rllib_pgsl.rllib.lean_runner import LeanRunner
 from rllib_pgsl.rllib.learner import PGSLLearner
+from rllib_pgsl.rllib.market_runner import MarketRunner
 from rllib_pgsl.rllib.module import Epsilon, PGSLModule
 from rllib_pgsl.settings.training import BUILT_IN, Training
 
 
-class PGSLConfig(AlgorithmConfig):
-    """`training()` takes every option in docs/settings.md under "Training", besides RLlib's own."""
+class BaseConfig(AlgorithmConfig):
+    """All of `PGSLConfig` but the class that it builds, which imports this module."""
 
     def __init__(self, algo_class: type | None = None) -> None:
-        from rllib_pgsl.rllib.algorithm import PGSL
-
         # For the Policy stack. RLlib stashes it until `api_stack()` turns the new stack off.
         self.exploration_config = {"type": "StochasticSampling"}
-        super().__init__(algo_class=algo_class or PGSL)
+        super().__init__(algo_class)
         self.training(**dict(Training()))
         self.fold = 0
         self.agent_seeds: tuple[int, ...] | None = None
@@ -65,17 +69,13 @@ class PGSLConfig(AlgorithmConfig):
             "another environment": not self.on_market,
             "the Policy stack": not self.enable_rl_module_and_learner,
             "a custom RLModule": self.uses_other_module,
-            "a custom connector": self.has_connectors,
+            "a custom connector": internals.has_connectors(self),
         }
         return next((reason for reason, applies in reasons.items() if applies), None)
 
     @property
-    def has_connectors(self) -> bool:
-        return bool(self._env_to_module_connector or self._module_to_env_connector)
-
-    @property
     def uses_other_module(self) -> bool:
-        return getattr(self._rl_module_spec, "module_class", None) not in (None, PGSLModule)
+        return getattr(self.rl_module_spec, "module_class", PGSLModule) is not PGSLModule
 
     def validate(self) -> None:
         refuse_unread(self, _defaults(self.enable_rl_module_and_learner))
@@ -83,15 +83,39 @@ class PGSLConfig(AlgorithmConfig):
         options, because = self.options(), self.stepwise_because
         if options.method in BUILT_IN:
             raise InputError(f"PGSLConfig: '{options.method}' runs only under `rllib-pgsl run`.")
-        try:
-            options.refuse_unsupported(None, stepwise_because=because)
-        except ValueError as error:
-            raise InputError(f"PGSLConfig: {error}") from None
+        self._refuse_unsupported(None)
         if because and (options.seeds > 1 or options.device != "cpu"):
             raise InputError(
                 f"PGSLConfig: several seeds or a GPU need the batched market, which {because} "
                 "rules out. Run seeds as trials: seed=tune.grid_search([0, 1, 2])."
             )
+
+    def resolved(self) -> Self:
+        """A frozen copy with its seeds fixed, its runner chosen and its prices read."""
+        config, options, stepwise = self.copy(False), self.options(), bool(self.stepwise_because)
+        if config.agent_seeds is None:
+            first = secrets.randbelow(2**31) if config.seed is None else config.seed
+            config.agent_seeds = tuple(range(first, first + options.seeds))
+        # RLlib gives runner i the seed + i, so neighbouring seeds would share streams.
+        config.seed = streams.key(config.agent_seeds, config.fold) % 2**31 if stepwise else None
+        if options.method == "reinforce":
+            config.batch_mode = "complete_episodes"  # No critic can stand in for the rest.
+        if not stepwise:  # Weights go with each request, and no connector has a state.
+            config.env_runner_cls = MarketRunner
+            config.env_runners(merge_env_runner_states=False, broadcast_env_runner_states=False)
+        elif config.enable_rl_module_and_learner:
+            config.env_runner_cls = config.env_runner_cls or LeanRunner
+        if config.on_market:
+            given = {key: each for key, each in self.env_config.items() if key != "step_rewards"}
+            periods = load_periods(**given)
+            self._refuse_unsupported(periods.train.rules.reward)
+            # RLlib copies its config to the object store, so tables already there go by reference.
+            config.env_config = {
+                "periods": given.get("periods", periods),
+                "step_rewards": stepwise and options.wants_step_rewards,
+            }
+        config.freeze()
+        return config
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
         return RLModuleSpec(module_class=PGSLModule)
@@ -100,7 +124,7 @@ class PGSLConfig(AlgorithmConfig):
         return PGSLLearner
 
     def build_learner_connector(self, *args: Any, **kwargs: Any) -> None:
-        """The Learner makes its own batches, and building connectors slows every trial's start."""
+        """None: the Learner makes its own batches, and connectors slow every trial's start."""
 
     def build_module_to_env_connector(self, *args: Any, **kwargs: Any) -> Any:
         pipeline = super().build_module_to_env_connector(*args, **kwargs)
@@ -108,26 +132,26 @@ class PGSLConfig(AlgorithmConfig):
         return pipeline
 
     @property
-    def _model_config_auto_includes(self) -> dict[str, Any]:
+    def model_config(self) -> dict[str, Any]:
         if self.uses_other_module:
-            return {"vf_share_layers": self.vf_share_layers}
+            return {"vf_share_layers": self.vf_share_layers} | super().model_config
         given = {name: getattr(self, name) for name in Training.model_fields}
         return {"options": given, "seeds": self.agent_seeds or (0,), "fold": self.fold}
 
+    def _refuse_unsupported(self, reward: str | None) -> None:
+        try:
+            self.options().refuse_unsupported(reward, stepwise_because=self.stepwise_because)
+        except ValueError as error:
+            raise InputError(f"PGSLConfig: {error}") from None
+
     def _refuse_unknown(self, given: dict[str, Any]) -> None:
-        """RLlib accepts any key, and a misspelt grid axis then gives identical trials."""
+        """Refuse a misspelt key. RLlib accepts any, and a grid then gives identical trials."""
         for name in given:
-            key = self._translate_special_keys(name, warn_deprecated=False)
-            if not (
-                hasattr(self, key)
-                or hasattr(self, f"_{key}")
-                or name.startswith("_")
-                or name == "class"
-            ):
+            if not (internals.is_setting(self, name) or name.startswith("_") or name == "class"):
                 hint = did_you_mean(name, [*vars(self), "train_batch_size_per_learner"])
                 raise InputError(f"PGSLConfig: unknown setting '{name}'. {hint}")
 
 
 @cache
-def _defaults(learner_stack: bool) -> PGSLConfig:
-    return PGSLConfig().api_stack(learner_stack, learner_stack)
+def _defaults(learner_stack: bool) -> BaseConfig:
+    return BaseConfig().api_stack(learner_stack, learner_stack)

@@ -19,7 +19,7 @@ _ALWAYS = """
     log_level log_sys_usage callbacks_class custom_evaluation_function in_evaluation
 """
 _LEARNER_STACK = """
-    learner_class stats_cls_lookup use_msgpack_checkpoints dont_auto_sync_env_runner_states
+    learner_class stats_cls_lookup use_msgpack_checkpoints
     merge_env_runner_states broadcast_env_runner_states
 """
 _STEPWISE = """

@@ -7,10 +7,13 @@ import gymnasium as gym
 import numpy as np
 import torch
 from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.core import COMPONENT_MODULE_TO_ENV_CONNECTOR
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
+from ray.rllib.utils import force_list
 
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning.policy import Policy
+from rllib_pgsl.rllib import internals
 from rllib_pgsl.rllib.module import Epsilon, as_features
 from rllib_pgsl.rllib.steps import Steps
 
@@ -23,7 +26,7 @@ def collect(weights: dict[str, Any] | None, update: int, runner: Any) -> tuple[S
         runner.set_state(weights)
     if isinstance(runner, LeanRunner) and runner.can_be_lean():
         return runner.sample_steps(update), runner.get_metrics()
-    runner._module_to_env[Epsilon][0].update = update
+    runner.set_state({COMPONENT_MODULE_TO_ENV_CONNECTOR: {Epsilon.__name__: {"update": update}}})
     return Steps.of_episodes(runner.sample()), runner.get_metrics()
 
 
@@ -42,11 +45,10 @@ def refuse_other_autoreset(runner: Any) -> None:
 class LeanRunner(SingleAgentEnvRunner):
     """The standard runner, with a loop several times faster for the plain case."""
 
-    _seed: int | None
-
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._options = self.config.options()
+        self._first_seed = self.config.seed + (self.worker_index or 0)
         self._observations: np.ndarray | None = None
 
     def can_be_lean(self) -> bool:
@@ -55,33 +57,36 @@ class LeanRunner(SingleAgentEnvRunner):
         watched = any(
             getattr(config, f"callbacks_{hook}", None)
             or any(
-                getattr(type(each), hook) is not getattr(RLlibCallback, hook)
-                for each in self._callbacks
+                getattr(each, hook, None) is not getattr(RLlibCallback, hook)
+                for each in force_list(config.callbacks_class)
             )
             for hook in hooks
         )
-        customised = config.uses_other_module or config.has_connectors
+        customised = config.uses_other_module or internals.has_connectors(config)
         plain = isinstance(self.env.single_observation_space, gym.spaces.Box) and config.explore
         return plain and not (watched or customised or config.restart_failed_sub_environments)
 
     def sample(self, **kwargs: Any) -> Any:
         if self._observations is not None:  # The two loops share the environments.
-            self._observations, self._needs_initial_reset = None, True
+            self._observations, kwargs["force_reset"] = None, True
         return super().sample(**kwargs)
 
     @torch.no_grad()
     def sample_steps(self, update: int) -> Steps:
-        """For whole episodes, each environment finishes its last: keeping only the first to end
-        would favour short ones."""
+        """This runner's share of a batch.
+
+        For whole episodes, each environment finishes its last: keeping only the first to end
+        would favour short ones.
+        """
         envs, whole = self.env.env, self.config.batch_mode == "complete_episodes"
         if whole or self._observations is None:
-            self._observations = envs.reset(seed=self._seed)[0]
-            self._seed, self._over = None, np.zeros(self.num_envs, bool)
+            self._observations = envs.reset(seed=self._first_seed)[0]
+            self._first_seed, self._over = None, np.zeros(self.num_envs, bool)
             self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
         wanted = self.config.total_train_batch_size / (self.config.num_env_runners or 1)
         if self.config.rollout_fragment_length != "auto":
             wanted = self.config.rollout_fragment_length * self.num_envs
-        rows, taken, episodes, retired = [], 0, 0, np.zeros(self.num_envs, bool)
+        rows, taken, episodes, retired = [], 0, [], np.zeros(self.num_envs, bool)
         while not retired.all() if whole else taken < wanted:
             seen, counts = self._observations, ~(self._over | retired)  # The others are resetting.
             features = as_features(torch.as_tensor(seen), envs.single_observation_space)
@@ -96,18 +101,18 @@ class LeanRunner(SingleAgentEnvRunner):
             episodes += self._count(rewards, counts)
             if whole and taken >= wanted:
                 retired = retired | self._over
-        self._increase_sampled_metrics(int(taken), episodes)
+        internals.log_sample(self, int(taken), episodes)
         return _by_environment(rows)
 
-    def _count(self, rewards: np.ndarray, counts: np.ndarray) -> int:
-        """Keeps each episode's running return, and logs those that just ended."""
+    def _count(self, rewards: np.ndarray, counts: np.ndarray) -> list[tuple[int, float]]:
+        """Add a step to each episode, and give the length and return of those that it ends."""
         self._returns += rewards * counts
         self._lengths += counts
-        ended = np.flatnonzero(self._over & counts)
-        for index in ended:
-            self._log_episode_metrics(int(self._lengths[index]), float(self._returns[index]), 0.0)
+        ended = []
+        for index in np.flatnonzero(self._over & counts):
+            ended.append((int(self._lengths[index]), float(self._returns[index])))
             self._returns[index] = self._lengths[index] = 0
-        return len(ended)
+        return ended
 
 
 def _by_environment(rows: Sequence[tuple[Any, ...]]) -> Steps:

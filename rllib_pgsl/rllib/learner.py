@@ -37,34 +37,34 @@ class PGSLLearner(TorchLearner):
             raise InputError(f"'{self.options.method}' needs an RLModule with ValueFunctionAPI.")
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
-        parameters = self.get_parameters(self.module[module_id].to(self.options.device))
-        self.optimizer = Descent(parameters, self.options)
-        self.register_optimizer(module_id=module_id, optimizer=self.optimizer, params=parameters)
+        self.weights = self.get_parameters(self.module[module_id].to(self.options.device))
+        self.optimizer = Descent(self.weights, self.options)
+        self.register_optimizer(module_id=module_id, optimizer=self.optimizer, params=self.weights)
 
     def compute_loss_for_module(
         self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Any]
     ) -> Tensor:
-        """Agents share no weights, so the gradient of their summed loss is each one's own."""
+        """The agents' summed loss. They share no weights, so each gets its own gradient."""
         return self.objective(batch[_BATCH], fwd_out[_OUTPUTS]).sum()
 
     def compute_gradients(
         self, loss_per_module: dict[str, Tensor], **kwargs: Any
     ) -> dict[Any, Any]:
         """As RLlib's, without the clearing and accumulating that cost a tenth of a small update."""
-        learning = [each for each in self._params.values() if each.requires_grad]
+        learning = [each for each in self.weights if each.requires_grad]
         gradients = torch.autograd.grad(
             loss_per_module[DEFAULT_MODULE_ID], learning, allow_unused=True
         )
         for parameter, gradient in zip(learning, gradients, strict=True):
             parameter.grad = None if gradient is None else gradient.contiguous()
-        return {key: each.grad for key, each in self._params.items()}
+        return {self.get_param_ref(each): each.grad for each in self.weights}
 
     def postprocess_gradients(self, gradients_dict: dict[Any, Tensor]) -> dict[Any, Tensor]:
         self._norms = prepare_step(self.optimizer, self.options, self.updates_done, self.agents)
         return gradients_dict
 
     def apply_gradients(self, gradients_dict: dict[Any, Tensor]) -> None:
-        """RLlib would turn NaN into 0, and so hide an agent that has diverged."""
+        """Take the step. RLlib would turn NaN into 0, and hide an agent that has diverged."""
         self.optimizer.step()
 
     def update(self, *, training_data: Any = None, episodes: Any = None, **kwargs: Any) -> Any:
@@ -110,7 +110,6 @@ class PGSLLearner(TorchLearner):
             with torch.no_grad():
                 self._log(batch, loss, before.logits, forward().logits)
         self.updates_done += 1
-        self._weights_seq_no += 1
 
     def _log(self, batch: Batch, loss: Tensor, before: Tensor, after: Tensor) -> None:
         norms = self._norms

@@ -39,7 +39,7 @@ def exploring_logits(logits: Tensor, options: Training, update: int) -> Tensor:
 
 
 class PGSLModule(TorchRLModule, ValueFunctionAPI):
-    """With several seeds, it acts as their ensemble: the mean of their probabilities."""
+    """Our network as an RLModule. With several seeds it acts as their ensemble."""
 
     def setup(self) -> None:
         self.network = Network.of(
@@ -68,7 +68,7 @@ class PGSLModule(TorchRLModule, ValueFunctionAPI):
 
 
 class ModuleAsActor:
-    """Lets the monitor score a user's RLModule on the market, as a batch of one agent."""
+    """A user's RLModule as a batch of one agent, which the monitor can score on the market."""
 
     agents, device = 1, torch.device("cpu")
 
@@ -85,7 +85,7 @@ class ModuleAsActor:
 
 
 class Epsilon(ConnectorV2):
-    """Applies epsilon between any RLModule and the standard runner's draw of an action."""
+    """A connector that applies epsilon between any RLModule and the draw of an action."""
 
     def __init__(self, options: Training | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -96,3 +96,6 @@ class Epsilon(ConnectorV2):
             logits = batch[Columns.ACTION_DIST_INPUTS]
             batch[Columns.ACTION_DIST_INPUTS] = exploring_logits(logits, self.options, self.update)
         return batch
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.update = state.get("update", self.update)

@@ -36,7 +36,7 @@ def ask_all(runners: Any, call: Callable[[Any], Any]) -> list[Any]:
 
 
 def _guarded(call: Callable[[Any], Any], runner: Any) -> Any:
-    """RLlib would end the runner's process, and report only that it died."""
+    """The call's result or its error. RLlib would report only that the runner died."""
     try:
         return call(runner)
     except Exception as error:

@@ -18,11 +18,9 @@ from typing import Any
 
 import psutil
 import ray
-from ray._private import ray_constants, services, worker
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.rllib.overrides import attribute, environment
+from rllib_pgsl.rllib import internals
 
 _undo = ExitStack()
 atexit.register(_undo.close)
@@ -38,8 +36,7 @@ def start_ray(address: str | None = None, preload: Sequence[str] = (), **init_op
         return False
     stop_ray()  # Tidies up after a bare `ray.shutdown()`.
     address = address or os.environ.get("RAY_ADDRESS", "local")
-    # Under `uv run`, Ray would upload the working folder and rebuild the environment for workers.
-    _undo.enter_context(attribute(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+    _undo.enter_context(internals.without_uv_hook())
     try:
         if address == "local":
             _start_private(preload, init_options)
@@ -74,44 +71,28 @@ def _start_private(preload: Sequence[str], init_options: Mapping[str, Any]) -> N
     # No flag stops the metadata probe, but Ray skips it when this file is in the home folder.
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     private = {
-        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # Ray's switch for loopback only.
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_enable_metrics_collection": "0",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_CHDIR_TO_TRIAL_DIR": "0",  # So that relative paths mean the same in a trial.
     }
-    _undo.callback(AuthenticationTokenLoader.instance().reset_cache)
-    _undo.enter_context(environment(private))
-    _undo.enter_context(attribute(ray_constants, "ENABLE_RAY_CLUSTER", False))
-    AuthenticationTokenLoader.instance().reset_cache()
+    _undo.enter_context(internals.environment(private))
+    _undo.enter_context(internals.loopback_only(token=secrets.token_hex(32)))
     _undo.callback(_shut_down, set(psutil.Process().children()), home)
     # Packages in the user's own site folder must still be found under the other HOME.
     user_base = os.environ.get("PYTHONUSERBASE", str(Path.home() / ".local"))
-    with environment({"HOME": home, "PYTHONUSERBASE": user_base}):
-        defaults: dict[str, Any] = {"include_dashboard": False, "logging_level": logging.WARNING}
-        defaults["_system_config"] = {"preload_python_modules": list(preload)}
-        ray.init("local", _temp_dir=home, **(defaults | dict(init_options)))
-    # One machine has no use for an autoscaler or a dashboard, at 50 MB and more each.
-    worker._global_node.kill_monitor(check_alive=False)
-    if not init_options.get("include_dashboard"):
-        worker._global_node.kill_dashboard(check_alive=False)
-    if not init_options.get("log_to_driver", True):
-        worker._global_node.kill_log_monitor(check_alive=False)
+    defaults = {"include_dashboard": False, "logging_level": logging.WARNING}
+    with internals.environment({"HOME": home, "PYTHONUSERBASE": user_base}):
+        internals.start_lean(home, list(preload), **(defaults | dict(init_options)))
 
 
 def _shut_down(earlier_children: set[psutil.Process], home: str) -> None:
-    """`ray.shutdown()` returns while workers and agents, its grandchildren, still live."""
+    """End a private Ray, with the workers and agents that `ray.shutdown()` leaves alive."""
     ours = []
     for child in set(psutil.Process().children()) - earlier_children:
         with suppress(psutil.Error):
             if home in " ".join(child.cmdline()):
                 ours += child.children(recursive=True)
-    # Ray would give each of its processes a second to finish, and they have nothing to save.
-    node, worker._global_node = worker._global_node, None
-    ray.shutdown()
-    if node is not None:
-        node.kill_all_processes(check_alive=False, wait=True)
+    internals.shut_down_at_once()
     for process in ours:
         with suppress(psutil.NoSuchProcess):
             process.kill()
@@ -125,7 +106,7 @@ def _join(address: str, init_options: Mapping[str, Any]) -> None:
         )
     _undo.callback(ray.shutdown)
     try:
-        _knock(services.canonicalize_bootstrap_address(address) if address == "auto" else address)
+        _knock(internals.cluster_address(address))
         ray.init(address, **init_options)
     except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         cause = " ".join(str(error).split())
@@ -133,7 +114,7 @@ def _join(address: str, init_options: Mapping[str, Any]) -> None:
 
 
 def _knock(address: str) -> None:
-    """Ray would go on retrying an address where nothing listens."""
+    """Raise if nothing listens at `address`. Ray would go on retrying it."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdigit() and int(port) < 2**16):
         raise ValueError("Give HOST:PORT or 'auto'.")

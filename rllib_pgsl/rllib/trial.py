@@ -17,6 +17,7 @@ from ray.tune.trainable import Trainable
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning.monitor import Arrays, prefixed, section
 from rllib_pgsl.rllib.algorithm import PGSL
+from rllib_pgsl.rllib.internals import Reusable
 from rllib_pgsl.rllib.shipping import Parcel
 
 # Keys of a result.
@@ -29,8 +30,8 @@ _LOGGED = ("train_sharpe", "valid_sharpe", "best_valid_sharpe", "diverged_seeds"
 _freeze_imports = cache(gc.freeze)
 
 
-class Reporting(Trainable):
-    """Reports the code's own errors as results, so that Tune retries only for lost machines.
+class Reporting(Reusable, Trainable):
+    """A trial that reports its code's errors as results, so Tune retries only lost machines.
 
     A trial that is `_prunable` sends its outcome with every result, since any may be its last.
     """
@@ -47,8 +48,7 @@ class Reporting(Trainable):
         super().__init__(config=config, **kwargs)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.cleanup()
-        type(self).__init__(self, new_config, storage=self._storage)
+        super().reset_config(new_config)
         gc.collect()  # RLlib's objects form cycles, which would hold the last trial's tables.
         return True
 
@@ -100,7 +100,7 @@ class PGSLTrial(Reporting, PGSL):
         return {name: result[name] for name in _LOGGED if name in result} | steps | self.statistics
 
     def log_result(self, result: dict[str, Any]) -> None:
-        """A sweep has no RLlib callbacks, and a trial that failed to start has none to call."""
+        """Do nothing: a sweep has no RLlib callbacks, and a failed start has none to call."""
 
     def state(self, resumable: bool) -> Arrays:
         state = self.progress()

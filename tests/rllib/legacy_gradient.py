@@ -9,10 +9,12 @@ import torch
 from ray.rllib.policy.sample_batch import SampleBatch, concat_samples
 
 from rllib_pgsl.market.tables import Market
-from rllib_pgsl.rllib.built_in.stock import Stock
+from rllib_pgsl.rllib.built_in.trainer import BuiltInTrainer
 
 given = np.load("given.npz")
-policy = Stock(Market.load(Path("market.npz")), json.loads(sys.argv[1])).algorithm.get_policy()
+policy = BuiltInTrainer(
+    Market.load(Path("market.npz")), json.loads(sys.argv[1])
+).algorithm.get_policy()
 model, parameters = policy.model, {}
 parts = {"actor": [model._hidden_layers, model._logits]}
 if "critic/weight0" in given:

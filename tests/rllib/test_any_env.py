@@ -57,6 +57,15 @@ def test_epsilon_reaches_remote_runners_and_follows_its_schedule(build, stack):
     assert shares[0] in (0, 1) and 0.35 < shares[1] < 0.65
 
 
+def test_epsilon_follows_its_schedule_in_the_standard_runner(build):
+    options = {"epsilon": 0, "epsilon_end": 1, "epsilon_form": "greedy", "updates": 2, "lr": 1e-9}
+    config = on_probe(probes.EndsAfterOneStep, train_batch_size=200, **options)
+    algorithm = build(config.callbacks(on_episode_end=lambda **_: None))
+    assert not algorithm.env_runner.can_be_lean()
+    shares = [algorithm.train() and algorithm.statistics["action_share_0"] for _ in range(2)]
+    assert shares[0] in (0, 1) and 0.35 < shares[1] < 0.65
+
+
 @both_stacks
 def test_an_error_in_a_remote_runner_is_raised(build, stack):
     with pytest.raises(Exception, match="the probe broke"):

@@ -74,6 +74,14 @@ def test_results_have_rllibs_usual_keys_and_ours(build):
     assert np.isfinite(algorithm.evaluate()["env_runners"]["episode_return_mean"])
 
 
+def test_evaluation_runners_get_the_latest_weights(build):
+    algorithm = build(on_market().evaluation(evaluation_interval=1, evaluation_duration=1))
+    trained(algorithm, 2)
+    evaluated = algorithm.eval_env_runner.module.network
+    assert evaluated is not algorithm.actor
+    assert all(map(torch.equal, evaluated.parameters(), algorithm.actor.parameters()))
+
+
 def test_tune_reserves_a_gpu_for_a_trial_that_wants_one():
     requests = [
         PGSL.default_resource_request({"env": ENV_NAME, "device": d}) for d in ("cpu", "cuda")

@@ -1,7 +1,7 @@
 """RLlib's own PG and A2C (Ray 2.7.2) and PPO (current), as the product builds them."""
 
 from rllib_pgsl.market.tables import Market
-from rllib_pgsl.rllib.built_in.stock import Stock
+from rllib_pgsl.rllib.built_in.trainer import BuiltInTrainer
 
 _ONE_PLAIN_STEP = {
     "ppo_epochs": 1,
@@ -15,18 +15,21 @@ _ONE_PLAIN_STEP = {
 
 
 class BuiltIn:
-    stock = None
+    trainer = None
 
     def __init__(self, tables, **options):
         self.market, self.options = Market.load(tables), _ONE_PLAIN_STEP | options
 
     def start(self, seed, updates):
-        if self.stock:
-            self.stock.algorithm.stop()
-        self.stock, self.updates = Stock(self.market, self.options | {"seed": seed}), updates
+        if self.trainer:
+            self.trainer.algorithm.stop()
+        self.trainer, self.updates = (
+            BuiltInTrainer(self.market, self.options | {"seed": seed}),
+            updates,
+        )
 
     def train(self):
-        return self.stock.train(self.updates)[0]
+        return self.trainer.train(self.updates)[0]
 
     def weights(self):
-        return self.stock.weights()
+        return self.trainer.weights()

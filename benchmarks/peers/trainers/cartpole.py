@@ -2,7 +2,7 @@
 
 from benchmarks.peers.trainers.ours import AnyAlgorithm
 from rllib_pgsl import PGSLConfig
-from rllib_pgsl.rllib.built_in.stock import plain_ppo
+from rllib_pgsl.rllib.built_in.trainer import plain_ppo
 
 
 class CartPole(AnyAlgorithm):

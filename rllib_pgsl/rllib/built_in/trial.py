@@ -16,21 +16,24 @@ from rllib_pgsl.learning import streams
 from rllib_pgsl.learning.monitor import Arrays, Monitor, prefixed
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.market.tables import Market
-from rllib_pgsl.rllib.built_in import stock
+from rllib_pgsl.rllib.built_in import trainer
 from rllib_pgsl.rllib.built_in.environment import side_command
 from rllib_pgsl.rllib.trial import Reporting
 from rllib_pgsl.settings.training import LEGACY, Training
 
 
 class SideProcess:
-    """A `Stock` on Ray 2.7.2. The process ends when its input closes, so it never outlives ours."""
+    """A `BuiltInTrainer` on Ray 2.7.2, in a process that ends when its input closes."""
 
     def __init__(self, python: str) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="side-", dir=_ray_scratch())
+        # Ray's session folder is removed with Ray, even when an actor is killed.
+        context = ray.get_runtime_context()
+        session = Path(context.get_temp_dir(), context.get_session_name())
+        self._scratch = tempfile.TemporaryDirectory(prefix="side-", dir=session)
         self.folder = Path(self._scratch.name)
         with (self.folder / "log").open("w") as log:
             self._process = subprocess.Popen(
-                side_command(python, Path(stock.__file__)),
+                side_command(python, Path(trainer.__file__)),
                 cwd=self.folder,
                 env={
                     "HOME": str(self.folder),
@@ -69,12 +72,6 @@ class SideProcess:
 side_process = cache(SideProcess)  # Its imports take seconds, so a reused actor keeps it.
 
 
-def _ray_scratch() -> str | None:
-    """Ray's session folder is removed with Ray, even when an actor is killed."""
-    node = ray._private.worker._global_node
-    return node and node.get_session_dir_path()
-
-
 class BuiltInTrial(Reporting):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> PlacementGroupFactory:
@@ -97,24 +94,24 @@ class BuiltInTrial(Reporting):
             "seed": streams.key(seeds, fold) % 2**31,
             "batch": market.longest_episode * self.options.episodes_per_update,
         }
-        self.stock: stock.Stock | SideProcess
+        self.trainer: trainer.BuiltInTrainer | SideProcess
         if self.options.method in LEGACY:
             side = side_process(config["_side_python"])
-            self.stock = side.start(market, options, self.network.export())
+            self.trainer = side.start(market, options, self.network.export())
         else:
-            self.stock = stock.Stock(market, options)
-            self.stock.load(self.network.export())
+            self.trainer = trainer.BuiltInTrainer(market, options)
+            self.trainer.load(self.network.export())
         self.updates, self.env_steps, self.seconds = 0, 0, 0.0
         self.monitor = Monitor(periods, self.options.patience, config["_snapshots"])
         self.monitor.measure(self.network, 0, 0, 0)
 
     def advance(self) -> dict[str, Any]:
         count = min(self.config["updates_per_iteration"], self.config["updates"] - self.updates)
-        steps, seconds = self.stock.train(count)
+        steps, seconds = self.trainer.train(count)
         self.updates += count
         self.env_steps += steps
         self.seconds += seconds
-        self.network.load(self.stock.weights())
+        self.network.load(self.trainer.weights())
         result = self.monitor.measure(self.network, self.updates, self.env_steps, self.seconds)
         done = self.updates == self.config["updates"] or self.monitor.finished
         return result | {"update": self.updates, "env_steps": self.env_steps, "done": done}
@@ -123,5 +120,5 @@ class BuiltInTrial(Reporting):
         return prefixed("monitor", self.monitor.outcome())
 
     def cleanup(self) -> None:
-        if isinstance(getattr(self, "stock", None), stock.Stock):
-            self.stock.algorithm.stop()  # type: ignore[union-attr]
+        if isinstance(getattr(self, "trainer", None), trainer.BuiltInTrainer):
+            self.trainer.algorithm.stop()  # type: ignore[union-attr]

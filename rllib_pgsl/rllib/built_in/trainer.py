@@ -57,9 +57,10 @@ class Staggered(Accounts):
         return outcome
 
 
-class Stock:
-    """`options` are our `Training` settings, with the `seed` and the steps in a `batch`.
+class BuiltInTrainer:
+    """One of RLlib's own algorithms, with its actor's weights in our layout.
 
+    `options` are our `Training` settings, with the `seed` and the steps in a `batch`.
     They may also fix the count of `envs`.
     """
 
@@ -96,14 +97,15 @@ class Stock:
 
     def _actor(self) -> dict[str, torch.Tensor]:
         if self.current:
-            module = self.algorithm.learner_group._learner.module["default_policy"]
+            [local] = self.algorithm.learner_group.foreach_learner(lambda learner: learner.module)
+            module = local.get()["default_policy"]
             parts = [
                 getattr(module.encoder, "actor_encoder", None) or module.encoder.encoder,
                 module.pi,
             ]
         else:
             model = self.algorithm.get_policy().model
-            parts = [model._hidden_layers, model._logits]
+            parts = [model._hidden_layers, model._logits]  # Ray 2.7.2 will not change.
         layers = [
             each for part in parts for each in part.modules() if isinstance(each, torch.nn.Linear)
         ]
@@ -134,10 +136,9 @@ def plain_ppo() -> Any:
     """RLlib's PPO, set to work as our `ppo` does: clipping alone, on the whole batch at once."""
     from ray.rllib.algorithms.ppo import PPO, PPOConfig
 
-    def no_folder(algorithm: Any) -> None:
-        algorithm._logdir = os.curdir  # Nothing is logged, yet RLlib would make one in ~.
+    from rllib_pgsl.rllib.internals import Reusable
 
-    return PPOConfig(type("PPO", (PPO,), {"_setup_logdir": no_folder})).training(
+    return PPOConfig(type("PPO", (Reusable, PPO), {})).training(
         minibatch_size=None, shuffle_batch_per_epoch=False, use_kl_loss=False, vf_clip_param=np.inf
     )
 
@@ -196,10 +197,10 @@ def _serve() -> None:
     for line in sys.stdin:
         request = json.loads(line)
         if "options" in request:
-            stock = Stock(Market.load(Path("market.npz")), request["options"])
-            stock.load(np.load("weights.npz"))
-        spent = stock.train(request["updates"])
-        np.savez("weights.npz", **stock.weights())  # type: ignore[arg-type]
+            trainer = BuiltInTrainer(Market.load(Path("market.npz")), request["options"])
+            trainer.load(np.load("weights.npz"))
+        spent = trainer.train(request["updates"])
+        np.savez("weights.npz", **trainer.weights())  # type: ignore[arg-type]
         print(json.dumps(spent), file=replies, flush=True)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rllib_pgsl.rllib.built_in.stock import Staggered, layout
+from rllib_pgsl.rllib.built_in.trainer import Staggered, layout
 from tests.markets import market_of, walk
 
 
