@@ -40,10 +40,13 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder.")] = None,
     changes: Changes = None,
     address: Annotated[str | None, typer.Option(help="A Ray cluster: HOST:PORT or auto.")] = None,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Take a 0.1.0 folder's code to be unchanged.")
+    ] = False,
 ) -> None:
     """Train, choose, test and report. Run it again to resume."""
     overrides = dict(map(config_file.parse_assignment, changes or ()))
-    terminal.show_run(api.run_with(config, overrides, data, out, address))
+    terminal.show_run(api.run_with(config, overrides, data, out, address, trust_code=trust_code))
 
 
 @app.command()
@@ -63,11 +66,20 @@ def data(
 
 @app.command()
 def predict(
-    folder: Folder, data: Data = None, as_json: AsJson = False, changes: Changes = None
+    folder: Folder,
+    data: Data = None,
+    as_json: AsJson = False,
+    changes: Changes = None,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Run the code that the folder names.")
+    ] = False,
 ) -> None:
     """Give the next position for each asset."""
-    assets = api.predict(folder, data, **_data_settings(changes)).to_dict("index")
-    print(json.dumps({"assets": assets}, indent=1)) if as_json else terminal.show_positions(assets)
+    prediction = api.predict_with(folder, data, _data_settings(changes), trust_code)
+    if as_json:
+        print(json.dumps(prediction._asdict(), indent=1))
+    else:
+        terminal.show_positions(*prediction)
 
 
 @app.command()

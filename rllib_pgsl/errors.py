@@ -12,6 +12,10 @@ class IncompleteRunError(RuntimeError):
     """A run stopped early. Its finished trials are stored, and a rerun resumes. Exit status 1."""
 
 
+class StaleDataWarning(UserWarning):
+    """A prediction's data is old, or an asset in it has ended."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or all of them when none is near."""
     options = sorted(choices)

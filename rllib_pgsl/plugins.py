@@ -7,19 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rllib_pgsl.errors import InputError, did_you_mean
-from rllib_pgsl.fingerprint import fingerprint, is_users
+from rllib_pgsl.fingerprint import Fingerprint, fingerprint, is_users
 
 Code = Callable[..., Any]
 
 # Objects handed over in Python. A lambda or a notebook's function has no importable name.
 _given: dict[str, Code] = {}
-_pinned: ContextVar[dict[str, tuple[Code, str]] | None] = ContextVar("pinned", default=None)
+_pinned: ContextVar[dict[str, tuple[Code, Fingerprint]] | None] = ContextVar("pinned", default=None)
 
 
 def reference(code: Any) -> Any:
@@ -45,9 +46,42 @@ def resolve(text: str) -> Code:
     return _load(text)[0]
 
 
-def version(text: str) -> str:
-    """The code's fingerprint."""
+def version(text: str) -> Fingerprint:
     return _load(text)[1]
+
+
+def identity(text: str) -> str:
+    """What stands for the code in a setting's id. The manifest holds the whole fingerprint.
+
+    Plug-ins of one run that would get the same text, such as two closures, are numbered.
+    """
+    name, (code, own) = short_name(text), _load(text)
+    alike = [
+        other
+        for each, (other, its) in (_pinned.get() or {}).items()
+        if (short_name(each), its.values) == (name, own.values)
+    ]
+    place = alike.index(code) if alike else 0
+    return f"{name}@{own.values}{f'#{place}' if place else ''}"
+
+
+def was_given(text: str) -> bool:
+    """Whether the code itself was handed over in this process."""
+    return text in _given
+
+
+def location(text: str) -> str:
+    """Where the code would be loaded from, found without running any of it."""
+    home = text.rpartition(":")[0]
+    if home.endswith(".py"):
+        return home
+    if home == "__main__":
+        return getattr(sys.modules[home], "__file__", "")
+    try:
+        spec = find_spec(home.partition(".")[0])  # A dotted name would import its parents.
+    except (ImportError, ValueError):
+        return ""
+    return (spec.origin or str([*(spec.submodule_search_locations or ())])) if spec else ""
 
 
 @contextmanager
@@ -60,7 +94,7 @@ def pinned() -> Iterator[None]:
         _pinned.reset(token)
 
 
-def _load(text: str) -> tuple[Code, str]:
+def _load(text: str) -> tuple[Code, Fingerprint]:
     known = _pinned.get()
     known = {} if known is None else known
     if text not in known:

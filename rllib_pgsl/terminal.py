@@ -35,28 +35,39 @@ def show_data(assets: Mapping[str, Mapping[str, Any]]) -> None:
     for name, facts in assets.items():
         for reason, count in facts["dropped"].items():
             _console().print(f"{name}: dropped {count:,} row{'s' * (count != 1)}: {reason}.")
+        if unused := facts.get("unused_columns"):
+            _console().print(f"{name}: columns not used: {', '.join(unused)}.")
         for warning in facts["warnings"]:
             _console().print(warning)
 
 
-def show_positions(assets: Mapping[str, Mapping[str, Any]]) -> None:
+def show_positions(warnings: Sequence[str], assets: Mapping[str, Mapping[str, Any]]) -> None:
+    for warning in warnings:
+        _console().print(warning, style="bold")
     rows = [
         (
             name,
-            each["as_of"],
-            f"{each['position']:+g}" if each["position"] else "0",
+            each["status"],
+            each["as_of"] or "",
+            _position(each["position"]),
             ", ".join(
-                f"{action}: {chance:.0%}" for action, chance in each["probabilities"].items()
+                f"{key}: {share:.0%}" for key, share in (each["probabilities"] or {}).items()
             ),
         )
         for name, each in assets.items()
     ]
-    _show_table(("asset", "as of", "position", "probabilities"), rows)
+    _show_table(("asset", "status", "as of", "position", "probabilities"), rows)
     for name, each in assets.items():
         if each["trained_on"] != name:
             _console().print(f"{name}: these agents were trained on {each['trained_on']}.")
-    lag = next(iter(assets.values()))["lag"]
-    _console().print(f"To be taken at the close {lag} bar{'s' * (lag != 1)} after that date.")
+    for lag in {each["lag"] for each in assets.values()} - {None}:
+        _console().print(f"To be taken at the close {lag} bar{'s' * (lag != 1)} after that date.")
+
+
+def _position(size: float | None) -> str:
+    if size is None:
+        return ""
+    return f"{size:+g}" if size else "0"
 
 
 def _describe_fold(period: Mapping[str, Any]) -> str:

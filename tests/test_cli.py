@@ -84,5 +84,7 @@ def test_run_predict_and_report(command, ray_instance, tmp_path):
     assert command("report", folder)[0] == 0 and "unclear" in (folder / "report.html").read_text()
     script = [sys.executable, "-X", "importtime", "-m", "rllib_pgsl", "predict", folder, "--json"]
     done = subprocess.run(script, capture_output=True, text=True, check=True, cwd="/")
+    assert list(json.loads(done.stdout)) == ["warnings", "assets"]
+    assert command("predict", folder)[1].startswith("The data is stale: it ends on 2023-01-24")
     assert json.loads(done.stdout)["assets"]["prices"]["as_of"] == "2023-01-24"  # Past data.end.
     assert " ray\n" not in done.stderr and " torch\n" in done.stderr

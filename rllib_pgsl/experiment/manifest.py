@@ -1,15 +1,21 @@
 """What a run folder is a run of, and whether a new command may go on in it."""
 
+import re
 import shlex
+from contextlib import suppress
 from importlib.metadata import version
 from itertools import count
 from typing import Any
 
+import yaml
+
+from rllib_pgsl import plugins
 from rllib_pgsl.data.describe import describe
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.experiment.study import Study
+from rllib_pgsl.fingerprint import Fingerprint
 from rllib_pgsl.settings.experiment import Settings, dotted
-from rllib_pgsl.store.folder import CONFIG, FORMAT_VERSION, MANIFEST, RunFolder
+from rllib_pgsl.store.folder import CONFIG, FORMAT_VERSION, REPORT, DamagedManifestError, RunFolder
 from rllib_pgsl.store.trials import TrialStore
 
 _PACKAGES = ("rllib-pgsl", "ray", "torch", "gymnasium", "numpy", "pandas", "arch")
@@ -36,6 +42,11 @@ def make_manifest(study: Study) -> dict[str, Any]:
         "fixed": dotted(fixed),
         "feature_hashes": study.feature_hashes,
         "points": {point.id: point.name for point in study.points},
+        "code": {
+            point.id: {plugins.identity(each): str(plugins.version(each)) for each in point.code}
+            for point in study.points
+            if point.code
+        },
     }
 
 
@@ -46,11 +57,47 @@ def default_folder(manifest: dict[str, Any]) -> RunFolder:
     return next(folder for folder in folders if not _difference(folder, manifest))
 
 
-def refuse_other_run(folder: RunFolder, manifest: dict[str, Any]) -> None:
+def continued(folder: RunFolder, manifest: dict[str, Any], trust_code: bool) -> dict[str, Any]:
+    """The manifest with which to go on in the folder. Another run's folder is refused."""
     if difference := _difference(folder, manifest):
         raise InputError(
             f"{folder.path}: it holds another run: {difference}. Give --out a new folder."
         )
+    if not TrialStore(folder).agents():
+        return manifest
+    old = _stored_manifest(folder, manifest)
+    if "code" in old:
+        return manifest | {"rounded_draws": old.get("rounded_draws", 0)}
+    unchecked = {
+        identity.partition("@")[0]
+        for point in old["points"]
+        for identity, version in manifest["code"].get(point, {}).items()
+        if Fingerprint(*version.split("+")).objects
+    }
+    if unchecked and not trust_code:
+        raise InputError(
+            f"{folder.path}: release 0.1.0 did not record the objects or imports used by "
+            f"{', '.join(sorted(unchecked))}. If they are as they were, add --trust-code, or "
+            "trust_code=True in Python. If not, give --out a new folder."
+        )
+    return manifest | {"rounded_draws": old["settings"]["search"]["trials"]}
+
+
+def _stored_manifest(folder: RunFolder, new: dict[str, Any]) -> dict[str, Any]:
+    """A folder of 0.1.0 has no spare, but its settings and report can show that it is this run."""
+    try:
+        return folder.manifest()
+    except DamagedManifestError:
+        with suppress(OSError, ValueError, yaml.YAMLError):
+            settings = Settings.read(yaml.safe_load((folder.path / CONFIG).read_bytes()), CONFIG)
+            stored = TrialStore(folder).seeds_by_setting()
+            if (
+                settings.model_dump(mode="json") == new["settings"]
+                and new["data"]["hash"].encode() in (folder.path / REPORT).read_bytes()
+                and (not new["code"] or stored.keys() <= new["points"].keys())
+            ):
+                return {key: value for key, value in new.items() if key != "code"}
+        raise
 
 
 def _difference(folder: RunFolder, new: dict[str, Any]) -> str | None:
@@ -58,16 +105,18 @@ def _difference(folder: RunFolder, new: dict[str, Any]) -> str | None:
 
     A setting with nothing stored, such as one whose code failed, may be changed or dropped.
     """
-    if not folder.has(MANIFEST):
+    if not folder.begun:
         return None
-    old, stored = folder.manifest(), TrialStore(folder).seeds_by_setting()
+    old, stored = _stored_manifest(folder, new), TrialStore(folder).seeds_by_setting()
     defaults = dotted(Settings().model_dump(mode="json"))  # For settings newer than the folder.
     for key, value in new["fixed"].items():
         if (was := (defaults | old["fixed"]).get(key)) != value:
             plain = key != "data" and not isinstance(value, dict)
             return f"{key} was {was}, not {value}" if plain else f"the {key} differs"
-    for key, values in old["feature_hashes"].items():
-        if stored and new["feature_hashes"].get(key, values) != values:
+    hashes = new["feature_hashes"]
+    hashes = {re.sub(r"\+\S+", "", key, count=1): each for key, each in hashes.items()} | hashes
+    for key, values in old["feature_hashes"].items():  # In 0.1.0, keyed by a shorter fingerprint.
+        if stored and hashes.get(key, values) != values:
             return "features.function now gives other values"
     before, now = defaults | dotted(old["settings"]), dotted(new["settings"])
     searched = bool(stored and now["search.space"])  # Its trials are stored by draw, not by point.
@@ -82,7 +131,12 @@ def _difference(folder: RunFolder, new: dict[str, Any]) -> str | None:
     begun = {
         identity: name for identity, name in old["points"].items() if searched or identity in stored
     }
-    gone = [name for identity, name in begun.items() if identity not in new["points"]]
+    code = old.get("code", new["code"])
+    gone = [
+        name
+        for identity, name in begun.items()
+        if identity not in new["points"] or code.get(identity) != new["code"].get(identity)
+    ]
     if not gone:
         return None
     changed = [key for key in now if before.get(key) != now[key] and not key.startswith("data.")]

@@ -27,6 +27,7 @@ class Track:
     store: TrialStore
     fold: Fold
     point: Candidate
+    rounded_draws: int = 0
     tried: dict[str, Candidate] = field(default_factory=dict)
     pending: int = 0
     draws: "Draws | None" = None
@@ -46,7 +47,7 @@ class Track:
         from rllib_pgsl.experiment.search import Draws
 
         if self.draws is None:
-            self.draws = Draws(search, self.point)
+            self.draws = Draws(search, self.point, self.rounded_draws)
         return self.draws.next(lambda each: score(self.study, self.store, each, self.fold).valid)
 
     def jobs(self, candidate: Candidate) -> list["Job"]:
@@ -78,8 +79,8 @@ class Job:
         return f"{self.candidate.name}, fold {self.slot.fold}{shuffle}, {seeds}"
 
 
-def make_tracks(study: Study, store: TrialStore) -> list[Track]:
-    return [Track(study, store, fold, point) for fold, point in study.tracks]
+def make_tracks(study: Study, store: TrialStore, rounded_draws: int = 0) -> list[Track]:
+    return [Track(study, store, fold, point, rounded_draws) for fold, point in study.tracks]
 
 
 class Plan:

@@ -18,9 +18,11 @@ _METRIC = "valid_sharpe"
 class Draws:
     """Results are told in rounds, in the order drawn, so timing never changes what is drawn."""
 
-    def __init__(self, search: SearchSettings, point: Candidate) -> None:
+    def __init__(self, search: SearchSettings, point: Candidate, rounded_draws: int = 0) -> None:
+        """The first `rounded_draws` get three digits in any range, as 0.1.0 stored them."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.search, self.point, self.count = search, point, 0
+        self._rounded_draws = rounded_draws
         sampler = (
             optuna.samplers.TPESampler(seed=search.seed, n_startup_trials=5, constant_liar=True)
             if self.search.steered
@@ -41,23 +43,29 @@ class Draws:
         size = min(
             self.search.parallel if self.search.steered else 1, self.search.trials - self.count
         )
-        self._round = {str(self.count + i): self._draw(str(self.count + i)) for i in range(size)}
+        self._round = {str(self.count + i): self._draw(self.count + i) for i in range(size)}
         self.count += size
         return list(self._round.values())
 
-    def _draw(self, name: str) -> Candidate:
+    def _draw(self, number: int) -> Candidate:
         values = {}
-        for key, drawn in self._searcher.suggest(name).items():
+        for key, drawn in self._searcher.suggest(str(number)).items():
             span = self.search.space[key]
-            # Three digits keep names short, and are finer than any of these settings matters.
-            values[key] = (
-                span.choice[drawn]
-                if span.choice
-                else drawn
-                if span.integer
-                else float(f"{drawn:.3g}")
-            )
+            if span.choice or span.integer:
+                values[key] = span.choice[drawn] if span.choice else drawn
+            elif number < self._rounded_draws:
+                values[key] = float(f"{drawn:.3g}")
+            else:
+                values[key] = _rounded(drawn, *span.extremes)
         return self.point.varying(values, "search.space")
+
+
+def _rounded(drawn: float, low: float, high: float) -> float:
+    """To keep names short: three digits, or more in a narrow range or to stay inside it."""
+    shared = math.ceil(math.log10(max(-low, high) / (high - low)))  # Digits that the ends share.
+    least = 3 if shared <= 2 else shared + 2
+    shorter = (float(f"{drawn:.{digits}g}") for digits in range(least, 17))
+    return next((each for each in shorter if low <= each <= high), drawn)
 
 
 def _domain(span: Range) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.integrity import whole_table
 
 
 class Run:
@@ -20,7 +21,7 @@ class Run:
     def table(self, name: str) -> pd.DataFrame:
         """Read once, however many sections ask."""
         if name not in self._tables:
-            self._tables[name] = self._folder.table(name)
+            self._tables[name] = whole_table(self._folder, self.summary, name)
         return self._tables[name]
 
     def in_tested_folds(self, name: str) -> pd.DataFrame:

@@ -67,8 +67,18 @@ class Candidate:
             facts[key] = facts[key] | value if key in ("market", "features") else value
         for group, key in ((facts, "labels"), (facts, "network"), (facts["features"], "function")):
             if group[key]:
-                group[key] = f"{plugins.short_name(group[key])}@{plugins.version(group[key])}"
+                group[key] = plugins.identity(group[key])
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def code(self) -> list[str]:
+        """The user's code that this setting names, or that its search may draw."""
+        settings = self.settings
+        named = [settings.labels, settings.network, settings.features.function]
+        for key, span in settings.search.space.items():
+            if key in ("labels", "network", "features.function"):
+                named += map(plugins.reference, span.extremes)
+        return [each for each in named if each]
 
     @cached_property
     def name(self) -> str:

@@ -8,7 +8,7 @@ from rllib_pgsl import plugins
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings, Moment, Name
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
-from rllib_pgsl.settings.training import BUILT_IN, Fraction, Training
+from rllib_pgsl.settings.training import BUILT_IN, MAX_BYTES, Fraction, Training
 
 MAX_BATCH = 1_000_000
 """Steps in one agent's update. Each takes about a kilobyte for the backward pass."""
@@ -175,7 +175,11 @@ class Settings(Training):
         if self.method in BUILT_IN or self.stack == "policy":
             return 1
         most, steps = (512, 4 * MAX_BATCH) if self.device == "cuda" else (10, MAX_BATCH // 4)
-        return self.seeds_per_trial or max(1, min(most, steps // self.batch_steps))
+        fitting = int(MAX_BYTES[self.device] // max(1, self.bytes_per_seed(self.batch_steps)))
+        return self.seeds_per_trial or max(1, min(most, steps // self.batch_steps, fitting))
+
+    def _batch(self) -> tuple[int, int]:
+        return min(self.seeds, self.batch_of_seeds), min(self.batch_steps, MAX_BATCH)
 
     @property
     def batch_steps(self) -> int:

@@ -1,5 +1,6 @@
 """How one agent learns. These are also the keys of `PGSLConfig.training()`."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -31,6 +32,9 @@ READ_BY = {
     "epsilon_form": SAMPLING,
 }
 """Options that only some methods read. Changing one for another method is refused."""
+MAX_BYTES = {"cpu": 8e9, "cuda": 32e9}
+"""What one batch of seeds may take to train."""
+_LEAST_STEPS = 2048  # A default episode. Scoring passes as many rows, however short a batch is.
 
 
 class Training(Section):
@@ -116,7 +120,28 @@ class Training(Section):
                 )
         if self.updates is None and (self.lr_end, self.epsilon_end) != (None, None):
             raise ValueError("'lr_end' and 'epsilon_end' need 'updates', the schedule's length.")
+        self.refuse_oversized(*self._batch())
         return self
+
+    def _batch(self) -> tuple[int, int]:
+        """Its seeds, and the steps of each. Only a market can tell the length of its episodes."""
+        return self.seeds, self.episodes_per_update
+
+    def bytes_per_seed(self, steps: int) -> int:
+        """Six copies of the weights, with Adam's and the best so far, and two of activations."""
+        weights = sum(inputs * outputs for inputs, outputs in pairwise(self.hidden))
+        activations = max(steps, _LEAST_STEPS) * sum(self.hidden)
+        critic = self.method in READ_BY["vf_share_layers"] and not self.vf_share_layers
+        return 4 * (1 + critic) * (6 * weights + 2 * activations)
+
+    def refuse_oversized(self, seeds: int, steps: int) -> None:
+        needed, limit = seeds * self.bytes_per_seed(steps), MAX_BYTES[self.device]
+        if needed > limit:
+            raise ValueError(
+                f"'hidden' needs about {needed / 1e9:,.1f} GB to train {seeds:,} "
+                f"seed{'s' * (seeds != 1)} at once, and the limit is {limit / 1e9:g} GB. Use fewer "
+                "or narrower layers, or fewer seeds or steps in a batch."
+            )
 
     def refuse_unsupported(self, reward: str | None, *, stepwise_because: str | None) -> None:
         """Refuse what this method cannot do with a market's `reward`, or a step at a time."""

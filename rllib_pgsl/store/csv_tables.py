@@ -1,5 +1,6 @@
 """Tables as CSV in which text stays text, for a spreadsheet and for us."""
 
+import os
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,10 @@ _FORMULA = r"^([=+\-@\t\r'])"
 
 
 def read_table(path: Path) -> pd.DataFrame:
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        if file.read() != b"\n":
+            raise ValueError("it is cut short")
     text = dict.fromkeys(_TEXT_COLUMNS, "str")
     table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
     for column in table.select_dtypes("str"):

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,9 @@ from rllib_pgsl.store.csv_tables import read_table, write_table
 
 FORMAT_VERSION = 1
 MANIFEST, CONFIG, SUMMARY, REPORT = "manifest.json", "resolved.yaml", "summary.json", "report.html"
+SPARE_MANIFEST = "trials/manifest.json"
+"""Nothing else says which data and code the trials are of, so the manifest is kept twice."""
+_MANIFEST_KEYS = {"settings", "data", "versions"}
 _LOCK, _PARTIAL = ".lock", ".partial"
 TABLES = (
     *("trials", "returns", "settings", "curves", "shuffles"),
@@ -23,29 +26,62 @@ TABLES = (
 _OUR_NAMES = (*TABLES, "resolved", "summary", "report", "agents", "checkpoints", "tensorboard")
 
 
+class DamagedManifestError(InputError):
+    """A folder holds trials, and no manifest that can be read."""
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
+        self.rows_written: dict[str, int] = {}
 
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
+    @property
+    def begun(self) -> bool:
+        """Whether it holds a manifest or trials."""
+        return self.has(MANIFEST) or self.has(SPARE_MANIFEST) or self._has_trials()
+
     def manifest(self) -> dict[str, Any]:
-        if not self.has(MANIFEST):
-            raise InputError(f"{self.path}: not a run folder, since it has no {MANIFEST}.")
-        manifest = self.read_json(MANIFEST)
-        if manifest.get("format_version") != FORMAT_VERSION:
-            raise InputError(
-                f"{self.path}: its format_version is {manifest.get('format_version')}, and this "
-                f"release reads {FORMAT_VERSION}. Upgrade rllib-pgsl."
+        for name in (MANIFEST, SPARE_MANIFEST):
+            manifest = None
+            with suppress(InputError):
+                manifest = self.read_json(name)
+            if not isinstance(manifest, dict) or "format_version" not in manifest:
+                continue
+            if manifest["format_version"] != FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path}: its format_version is {manifest['format_version']}, and this "
+                    f"release reads {FORMAT_VERSION}. Upgrade rllib-pgsl."
+                )
+            if manifest.keys() >= _MANIFEST_KEYS:
+                return manifest
+        if self._has_trials():
+            raise DamagedManifestError(
+                f"{self.path / MANIFEST}: missing or damaged. Keep the folder, which holds the "
+                "trials. Restore that file from a copy, or run the same settings on the same data "
+                f"with --out {self.path}, which mends it if {REPORT} is there and names that data."
             )
-        return manifest
+        fault = f"its {MANIFEST} is not a run's" if self.has(MANIFEST) else f"it has no {MANIFEST}"
+        raise InputError(f"{self.path}: not a run folder, since {fault}. Name another folder.")
+
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        for name in (SPARE_MANIFEST, MANIFEST):
+            self.write_json(name, manifest)
+
+    def _has_trials(self) -> bool:
+        return any(self.path.glob("trials/*-fold*-seeds*.safetensors"))
 
     def summary(self) -> dict[str, Any]:
         self.manifest()
         if not self.has(SUMMARY):
             raise InputError(f"{self.path}: the run is not complete. Run it again to resume.")
-        return self.read_json(SUMMARY)
+        with self.reading(SUMMARY):
+            summary = self.read_json(SUMMARY)
+            if not {"verdict", "reason", "periods"} <= set(summary):
+                raise ValueError("it is not a run's summary")
+        return summary
 
     def table(self, name: str) -> pd.DataFrame:
         with self.reading(f"{name}.csv") as path:
@@ -54,6 +90,7 @@ class RunFolder:
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         with self.writing(f"{name}.csv") as file:
             write_table(table, file)
+        self.rows_written[name] = len(table)
 
     def read_json(self, name: str) -> Any:
         with self.reading(name) as path:
@@ -74,6 +111,8 @@ class RunFolder:
     def reading(self, name: str) -> Iterator[Path]:
         try:
             yield self.path / name
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(
                 f"{self.path / name}: missing or damaged ({' '.join(str(error).split())}). "
@@ -114,7 +153,7 @@ class RunFolder:
             lock.release()
 
     def _refuse_foreign_files(self) -> None:
-        if self.has(MANIFEST):
+        if self.begun:
             return
         for path in self.path.iterdir():
             if path.stem in _OUR_NAMES:

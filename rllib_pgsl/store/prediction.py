@@ -1,53 +1,128 @@
 """The next position for each asset, from a finished run and the latest prices."""
 
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rllib_pgsl.data.asset import Asset, iso_date
 from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.errors import InputError
+from rllib_pgsl.market.rows import make_rows
 from rllib_pgsl.settings.data import IN_MEMORY, DataSettings
 from rllib_pgsl.store.agents import Agent, load_agents
 from rllib_pgsl.store.folder import RunFolder
-from rllib_pgsl.store.replay import replay
+from rllib_pgsl.store.replay import Latest, replay
+
+_LONGEST_CLOSURE = pd.Timedelta(days=10)
+_SLACK = pd.Timedelta(days=1)  # For time zones, and a close that is not yet published.
 
 
-def predict(folder: RunFolder, source: Any, overrides: dict[str, Any]) -> dict[str, dict[str, Any]]:
+class Prediction(NamedTuple):
+    warnings: list[str]
+    """Why these are not the positions for the next bar, or not for every asset."""
+    assets: dict[str, dict[str, Any]]
+
+
+def predict(
+    folder: RunFolder, source: Any, overrides: dict[str, Any], trust_code: bool
+) -> Prediction:
     """`source` is the run's own if None. `overrides` are `data.` settings for reading it."""
     folder.summary()
-    manifest, agents = folder.manifest(), load_agents(folder)
-    reading = DataSettings.read(manifest["data"]["reading"] | {"end": None} | overrides, "data")
+    manifest, agents = folder.manifest(), load_agents(folder, trust_code)
+    reading = _reading(manifest["data"]["reading"], source, overrides)
     if source is None and reading.source == IN_MEMORY:
         raise InputError(f"{folder.path}: it was trained on a pandas object. Give the data again.")
     assets = load_assets(reading.source if source is None else source, reading, fresh=True)
-    trained = manifest["data"]["assets"]
+    trained, names = manifest["data"]["assets"], {}
     if len(assets) == len(trained) == 1:
-        names, assets = {next(iter(trained)): assets[0].name}, [_renamed(assets[0], trained)]
-    else:
-        names = {}
+        # A lone asset is named after its file, which a newer download need not be.
+        names = {next(iter(trained)): assets[0].name}
+        assets = [replace(assets[0], name=next(iter(trained)))]
     _check_frequency(assets, trained)
+    for features, market in {(each.settings.features, each.settings.market) for each in agents}:
+        if features.function:
+            make_rows(assets, features, market, check=True)
     latest = replay(agents, assets)[1]
     if not latest:
         raise InputError(_no_decision(agents, assets))
+
+    newest = max(assets, key=lambda asset: asset.bars.index[-1])
+    end, staleness = newest.bars.index[-1], _staleness(newest, trained)
+    rows = {
+        name: _no_position("ended", None)
+        for name, facts in trained.items()
+        if pd.Timestamp(facts["first_date"]) <= end and name in (reading.assets or trained)
+    }
+    for asset in assets:
+        if end - asset.bars.index[-1] > _longest_wait(asset):
+            rows[asset.name] = _no_position("ended", _last_date(asset))
+        elif asset.name in latest:
+            rows[asset.name] = _position("stale" if staleness else "current", latest[asset.name])
+        else:
+            rows[asset.name] = _no_position("untraded", _last_date(asset))
+    by_asset = {
+        names.get(name, name): row | {"trained_on": name if name in trained else "other assets"}
+        for name, row in sorted(rows.items())
+    }
+    ended = [
+        f"{name} ({row['as_of'] or 'not in the data'})"
+        for name, row in by_asset.items()
+        if row["status"] == "ended"
+    ]
+    endings = [f"Ended, and so given no position: {', '.join(ended)}."] if ended else []
+    return Prediction(staleness + endings, by_asset)
+
+
+def _reading(stored: dict[str, Any], source: Any, overrides: dict[str, Any]) -> DataSettings:
+    """`adjusted` vouches for one source only. `real_jumps` are facts, wherever prices come from."""
+    own = source is None or (
+        isinstance(source, str | Path)
+        and Path(source).resolve() == Path(stored["source"]).resolve()
+    )
+    kept = {key: value for key, value in stored.items() if own or key != "adjusted"}
+    return DataSettings.read(kept | {"end": None} | overrides, "data")
+
+
+def _staleness(newest: Asset, trained: dict[str, Any]) -> list[str]:
+    end, ends = newest.bars.index[-1], f"it ends on {_last_date(newest)}"
+    run_end = max((facts["last_date"] for facts in trained.values()), key=pd.Timestamp)
+    if end < pd.Timestamp(run_end):
+        fault = f"The data is older than the run's: {ends}, and the run's on {run_end}."
+    elif (age := pd.Timestamp.now() - end) > _longest_wait(newest):
+        fault = f"The data is stale: {ends}, {age.days:,} days ago."
+    else:
+        return []
+    return [f"{fault} These are past positions. Give newer prices for the next ones."]
+
+
+def _longest_wait(asset: Asset) -> pd.Timedelta:
+    """How long a live asset may go without a bar: two bars, or its longest weekend or holiday."""
+    gaps = asset.bars.index.to_series().diff()
+    return max([2 * gaps.median(), *gaps[gaps <= _LONGEST_CLOSURE].nlargest(1)]) + _SLACK
+
+
+def _last_date(asset: Asset) -> str:
+    return iso_date(asset.bars.index.to_numpy()[-1])
+
+
+def _position(status: str, latest: Latest) -> dict[str, Any]:
     return {
-        names.get(name, name): {
-            "as_of": iso_date(newest.date),
-            "position": newest.position,
-            "probabilities": newest.probabilities,
-            "lag": newest.agent.settings.market.lag,
-            "fold": newest.agent.fold,
-            "setting": newest.agent.name,
-            "trained_on": name if name in trained else "other assets",
-        }
-        for name, newest in sorted(latest.items())
+        "status": status,
+        "as_of": iso_date(latest.date),
+        "position": latest.position,
+        "probabilities": latest.probabilities,
+        "lag": latest.agent.settings.market.lag,
+        "fold": latest.agent.fold,
+        "setting": latest.agent.name,
     }
 
 
-def _renamed(asset: Asset, trained: dict[str, Any]) -> Asset:
-    """A lone asset is named after its file, which a newer download need not be."""
-    return replace(asset, name=next(iter(trained)))
+def _no_position(status: str, as_of: str | None) -> dict[str, Any]:
+    empty = dict.fromkeys(("position", "probabilities", "lag", "fold", "setting"))
+    return {"status": status, "as_of": as_of, **empty}
 
 
 def _check_frequency(assets: list[Asset], trained: dict[str, Any]) -> None:

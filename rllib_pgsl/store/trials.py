@@ -47,6 +47,13 @@ class TrialStore:
                 fold, shuffle, first, last = map(int, match.groups()[1:])
                 self._stored[Slot(match[1], fold, shuffle)].append(range(first, last + 1))
 
+    def refuse_damaged(self) -> None:
+        """Reads each file's header, which also tells whether it is cut short."""
+        for kind in ("trials", "checkpoints"):
+            for path in sorted(self.folder.path.glob(f"{kind}/*.safetensors")):
+                with self.folder.reading(f"{kind}/{path.name}"):
+                    safetensors.safe_open(path, "numpy")
+
     def agents(self) -> int:
         """How many agents are stored."""
         return sum(len(seeds) for stored in self._stored.values() for seeds in stored)

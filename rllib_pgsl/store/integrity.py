@@ -1,0 +1,57 @@
+"""The check that a finished run's tables are whole."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from rllib_pgsl.store.folder import RunFolder
+
+
+def whole_table(folder: RunFolder, summary: Mapping[str, Any], name: str) -> pd.DataFrame:
+    """A table, or an InputError if it has lost rows since the run wrote it."""
+    table = folder.table(name)
+    with folder.reading(f"{name}.csv"):
+        if "table_rows" in summary:
+            whole = len(table) == summary["table_rows"].get(name, len(table))
+        else:
+            whole = _agrees_with_the_rest(folder, summary, name, table)
+        if not whole:
+            raise ValueError(f"its {len(table):,} rows are not all that the run wrote")
+    return table
+
+
+def _agrees_with_the_rest(
+    folder: RunFolder, summary: Mapping[str, Any], name: str, table: pd.DataFrame
+) -> bool:
+    """For a folder of 0.1.0, which noted no counts."""
+    match name:
+        case "portfolio":
+            return len(table) >= summary["test_bars"]
+        case "returns":
+            return len(table) >= folder.table("assets")["bars"].sum()
+        case "assets":
+            return len(table) >= folder.table("returns")["asset"].nunique()
+        case "trials":
+            return len(table) >= folder.table("settings")["seeds"].sum()
+        case "settings":
+            return table["seeds"].sum() >= len(folder.table("trials"))
+        case "shuffles":
+            steps = table["env_steps"].sum() + folder.table("settings")["env_steps"].sum()
+            return steps >= summary["env_steps"]
+        case "curves":
+            steps = table.groupby(["setting", "fold", "shuffle"])["env_steps"].max() + 1  # Rounded.
+            trained = pd.concat([folder.table("settings"), folder.table("shuffles")])
+            per_seed = trained["env_steps"] / trained["seeds"]
+            return len(steps) >= len(trained) and steps.sum() >= per_seed.sum()
+        case "ranking":
+            if table.empty:
+                return summary["spa_p_value"] is None
+            return table["method"].nunique() == (table["kind"] == "method").sum()
+        case "folds":
+            return table["bars"].sum() >= summary["test_bars"]
+        case "strategies":
+            return "random" in set(table["strategy"])
+        case "sensitivity":
+            return table["extra_lag"].max() == 5
+    return True
