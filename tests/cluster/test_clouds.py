@@ -75,7 +75,8 @@ def gcp(monkeypatch, tmp_path):
         "email": "rays-own",
         "projectId": "PROJECT_ID",
     }
-    compute.zoneOperations().get().execute.return_value = {"status": "DONE"}
+    for operations in (compute.zoneOperations, compute.globalOperations):
+        operations().get().execute.return_value = {"status": "DONE"}
     monkeypatch.setenv("HOME", str(tmp_path))
     clients = manager, iam, compute, None
     for module in (gcp_config, gcp_provider):

@@ -153,6 +153,17 @@ def test_prices_in_the_wrong_unit_are_repaired(load, server, rows, columns, fact
         assert f"Repaired {len(rows)} of Yahoo's bars" in " ".join(asset.warnings)
 
 
+def test_a_last_bar_in_the_wrong_unit_leaves_the_returns_right(server):
+    server.bars["1d"].loc[DAYS[-1], FIELDS] *= 100  # yfinance converts the others to its unit.
+    repaired, sound = history()[0]["Adj Close"], prices()["Adj Close"]
+    assert repaired.pct_change().tolist()[1:] == pytest.approx(sound.pct_change().tolist()[1:])
+
+
+def test_a_fault_that_repair_misses_stops_the_run(refusal, server):
+    server.bars["1d"].loc[DAYS[30:34], ["Close", "Adj Close"]] *= 100
+    assert "2024-02-14" in refusal("yahoo:META")
+
+
 @pytest.fixture(params=[20, -1], ids=["in the middle", "last"])
 def recent_gap(server, request):
     """Recent prices with a close missing, for which yfinance asks for hourly bars."""
