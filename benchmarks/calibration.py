@@ -20,7 +20,7 @@ from benchmarks.peers.results import table
 from rllib_pgsl.data.synthetic import SIGMA, noise
 from rllib_pgsl.evaluation.assess import Assessment, assess
 from rllib_pgsl.evaluation.ranking import spa_p_value, tie_p_values
-from rllib_pgsl.evaluation.significance import compare_sharpe
+from rllib_pgsl.evaluation.significance import FEWEST_DATES_FOR_POWER, compare_sharpe
 from rllib_pgsl.experiment.backtest import backtest
 from rllib_pgsl.experiment.choosing import Merit, choose
 from rllib_pgsl.experiment.plan import Track, make_tracks
@@ -33,7 +33,8 @@ from rllib_pgsl.store.trials import TrialStore
 YEAR = 252
 BARS = (100, 500, 2_500)
 WARM_UP = 500
-LUCK = 0.002  # How often a rate that is just as claimed falls past one of its bounds.
+# How often a rate that is just as claimed falls past a bound. The quick part has many more rows.
+QUICK_LUCK, PROCEDURE_LUCK = 0.002, 0.02
 SETTINGS = {
     "split": {"folds": 3, "refit": False},
     "seeds": 2,
@@ -62,10 +63,17 @@ class Rate(NamedTuple):
         return self.event, self.case, seen, bounds, "met" if self.met else "NOT MET"
 
 
-def rate(event: str, case: str, happened: Sequence[bool], low: float, high: float) -> Rate:
+def rate(
+    event: str,
+    case: str,
+    happened: Sequence[bool],
+    low: float,
+    high: float,
+    luck: float = QUICK_LUCK,
+) -> Rate:
     """The count of an event whose true rate is claimed to be between `low` and `high`."""
     draws = len(happened)
-    least, most = int(binom.ppf(LUCK, draws, low)), int(binom.isf(LUCK, draws, high))
+    least, most = int(binom.ppf(luck, draws, low)), int(binom.isf(luck, draws, high))
     return Rate(event, case, int(sum(happened)), draws, least, most)
 
 
@@ -95,7 +103,7 @@ def verdict_rates(draws: int) -> Iterator[Rate]:
 
 def power_rates(draws: int) -> Iterator[Rate]:
     """One market gives the detectable difference, and the next is given that much of an edge."""
-    for bars, memory in product(BARS, (1, 60)):
+    for bars, memory in product((FEWEST_DATES_FOR_POWER, *BARS[1:]), (1, 60)):
         rng, found = np.random.default_rng([1, bars, memory]), []
         for _ in range(draws):
             hold, (position,) = market(rng, bars, [memory])
@@ -173,16 +181,23 @@ def procedure(markets: int, scratch: Path) -> Iterator[Rate]:
     summaries = [each.summary for each in judged]
     for verdict in ("beats", "loses"):
         given = [summary["verdict"] == verdict for summary in summaries]
-        yield rate(f"`{verdict}`", "No edge", given, 0, 0.025)
+        yield rate(f"`{verdict}`", "No edge", given, 0, 0.025, PROCEDURE_LUCK)
     small = [summary["spa_p_value"] < 0.05 for summary in summaries]
-    yield rate("SPA below 0.05", "No edge", small, 0, 0.05)
+    yield rate("SPA below 0.05", "No edge", small, 0, 0.05, PROCEDURE_LUCK)
     for kind in ("setting", "method"):
         rankings = (each.tables["ranking"] for each in judged)
         dropped = [not each["tied_with_best"][each["kind"] == kind].all() for each in rankings]
-        yield rate(f"Some equal {kind} not tied", "No edge", dropped, 0, 0.05)
+        yield rate(f"Some equal {kind} not tied", "No edge", dropped, 0, 0.05, PROCEDURE_LUCK)
     # A chooser that sees the test must break the bound that the honest one keeps.
     leaky = [judge(tracks, lambda each: each.tested()[1]).summary["verdict"] for tracks in no_edge]
-    leak = rate("`beats`", "No edge, chosen on test", [each == "beats" for each in leaky], 0, 0.025)
+    leak = rate(
+        "`beats`",
+        "No edge, chosen on test",
+        [each == "beats" for each in leaky],
+        0,
+        0.025,
+        PROCEDURE_LUCK,
+    )
     yield leak._replace(least=leak.most + 1, most=markets)
     found = sum(judge(tracks).summary["verdict"] == "beats" for tracks in planted)
     yield Rate("`beats`", "Planted", found, len(planted), round(0.9 * len(planted)), len(planted))

@@ -119,10 +119,10 @@ def _power(found: Findings) -> Iterator[str]:
     if found.dates < FEWEST_DATES:
         yield "This test period is too short to detect any difference."
     elif result.verdict == "unclear" and found.like_holding < SAME_AS_HOLDING:
-        yield (
-            "This test period is too short to detect a difference in Sharpe ratio "
-            f"below {result.detectable:.2f}."
-        )
+        missed = f"a difference in Sharpe ratio below {result.detectable:.2f}"
+        if np.isnan(result.detectable):
+            missed = "any but a very large difference"
+        yield f"This test period is too short to detect {missed}."
 
 
 def _is_active(found: Findings) -> bool:

@@ -20,6 +20,7 @@ Verdict = Literal["beats", "loses", "unclear"]
 CONFIDENCE = 0.95
 POWER = 0.8
 FEWEST_DATES = 100
+FEWEST_DATES_FOR_POWER = 250
 RESAMPLES = 2_000
 # A slow position depends on returns from many blocks back, which resampling blocks cannot see.
 # Every test widens its standard errors by this much, which the calibration shows to be enough.
@@ -53,6 +54,8 @@ def compare_sharpe(agent: np.ndarray, hold: np.ndarray, bars_per_year: float) ->
     # An error estimated from few blocks is uncertain, which costs power. The 4 is from simulation.
     few_blocks = 1 + 4 / block_count(len(hold))
     detectable = float(few_blocks * (margin + NormalDist().inv_cdf(POWER) * error))
+    if len(hold) < FEWEST_DATES_FOR_POWER:
+        detectable = np.nan
     verdict = _verdict(pair, low, high)
     return Comparison(verdict, agent_sharpe, hold_sharpe, difference, low, high, detectable)
 

@@ -42,10 +42,11 @@ def test_the_interval_matches_the_formula_for_normal_returns(correlation):
 def test_a_short_test_finds_its_detectable_difference_four_times_in_five():
     found = 0
     for seed in range(600):
-        claimed = compare_sharpe(*normal([0, seed], 2, 100), YEAR).detectable
-        agent, hold = normal([1, seed], 2, 100)
+        claimed = compare_sharpe(*normal([0, seed], 2, 250), YEAR).detectable
+        agent, hold = normal([1, seed], 2, 250)
         found += compare_sharpe(agent + 0.01 * claimed / YEAR**0.5, hold, YEAR).verdict == "beats"
-    assert 0.8 <= found / 600 <= 0.92
+    assert 0.8 <= found / 600 <= 0.9
+    assert np.isnan(compare_sharpe(*normal(0, 2, 249), YEAR).detectable)
 
 
 def test_repeating_each_day_brings_no_more_certainty():
