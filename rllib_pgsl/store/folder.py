@@ -15,7 +15,7 @@ from rllib_pgsl.store.csv_tables import read_table, write_table
 
 FORMAT_VERSION = 1
 MANIFEST, CONFIG, SUMMARY, REPORT = "manifest.json", "resolved.yaml", "summary.json", "report.html"
-SPARE_MANIFEST = "trials/manifest.json"
+SPARE_MANIFEST = "manifest.spare.json"
 """Nothing else says which data and code the trials are of, so the manifest is kept twice."""
 _MANIFEST_KEYS = {"settings", "data", "versions"}
 _LOCK, _PARTIAL = ".lock", ".partial"
@@ -61,7 +61,8 @@ class RunFolder:
             raise DamagedManifestError(
                 f"{self.path / MANIFEST}: missing or damaged. Keep the folder, which holds the "
                 "trials. Restore that file from a copy, or run the same settings on the same data "
-                f"with --out {self.path}, which mends it if {REPORT} is there and names that data."
+                f"with --out {self.path}, which mends it if {REPORT} names that data. "
+                "Failing both, give --out a new folder."
             )
         fault = f"its {MANIFEST} is not a run's" if self.has(MANIFEST) else f"it has no {MANIFEST}"
         raise InputError(f"{self.path}: not a run folder, since {fault}. Name another folder.")
