@@ -21,6 +21,7 @@ class Asset:
     bars: pd.DataFrame
     bars_per_year: float
     price_column: str = "price"
+    unused_columns: tuple[str, ...] = ()
     frequency: str = "daily"
     dropped: Mapping[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()

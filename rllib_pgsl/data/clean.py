@@ -1,140 +1,111 @@
-"""From quotes as they were read to an asset that is safe to trade. No gap is ever filled."""
+"""From quotes to an asset that is safe to trade. No gap is ever filled."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from rllib_pgsl.data import vocabulary
-from rllib_pgsl.data.asset import Asset, iso
-from rllib_pgsl.data.frequency import find_frequency
-from rllib_pgsl.data.splits import find_jumps
-from rllib_pgsl.errors import InputError
-from rllib_pgsl.settings.data import DataSettings, last_instant
+from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.data.frequency import DAY, change_of_spacing, find_frequency
+from rllib_pgsl.data.quotes import Quotes
+from rllib_pgsl.settings.data import DataSettings
 
-MAX_JUMP_WARNINGS = 5
-
-
-@dataclass(frozen=True)
-class Quotes:
-    """One asset's rows inside the period, in the source's order and indexed by its row numbers."""
-
-    name: str
-    where: str
-    dates: pd.Series
-    numbers: pd.DataFrame
-    row_word: str = "row"
-    price_column: str = "price"
-    dropped: Mapping[str, int] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
-    may_hold_splits: bool = True
-
-    def at(self, row: int) -> str:
-        return f"{self.where}, {self.row_word} {row}"
+STALE_BARS = 10
+GAP_DAYS = 14
+LEAVE_OUT = "leave it out with data.start, data.end or data.assets."
 
 
-def in_period(dates: pd.Series, settings: DataSettings) -> np.ndarray:
-    inside = np.ones(len(dates), dtype=bool)
-    if settings.start:
-        inside &= dates.to_numpy() >= np.datetime64(settings.start)
-    if settings.end:
-        inside &= dates.to_numpy() <= np.datetime64(last_instant(settings.end))
-    return inside
+def in_whole_days(quotes: Quotes) -> Quotes:
+    """Daily bars are often stamped with the session's open, which is not when they closed."""
+    days = quotes.dates.dt.normalize()
+    return quotes if (days == days.shift()).any() else replace(quotes, dates=days)
 
 
-def clean(quotes: Quotes, settings: DataSettings, inspect: bool) -> Asset | None:
-    """The asset, or None if it has fewer than the two prices that a return needs."""
-    priced = quotes.numbers["price"].notna()
-    dates = quotes.dates[priced].sort_values(kind="stable")
-    repeated = _repeats(quotes, dates)
-    rows = dates.index[~repeated]
-    if len(rows) < 2:
+def check_prices(quotes: Quotes, settings: DataSettings) -> None:
+    """Stops at numbers that cannot be traded as prices, and at dates that fit no calendar."""
+    name, prices, dates = quotes.name, quotes.prices, quotes.dates.to_numpy()
+    for bar in np.flatnonzero((prices <= 0) | np.isinf(prices)).tolist():
+        cause = f"the price of {name} on {quotes.when(bar)} is {prices[bar]:.10g}"
+        raise quotes.error(bar, f"{cause}, and returns need positive prices. Fix it or {LEAVE_OUT}")
+    gaps = np.diff(dates) / DAY
+    far = np.r_[True, gaps > max(300, 10 * np.median(gaps)), True]
+    for bar in np.flatnonzero(far[:-1] & far[1:]).tolist():
+        raise quotes.error(bar, f"{quotes.when(bar)} is far from all other dates. Fix the row.")
+    if not settings.bars_per_year and (change := change_of_spacing(gaps)):
+        bar, before, after = change
+        cause = f"{name} changes from {before} to {after} bars at about {quotes.when(bar)}"
+        advice = "Resample it, or keep one part with data.start or data.end."
+        raise quotes.error(bar, f"{cause}, so no one figure annualises it. {advice}")
+    if len(prices) > 4 and np.ptp(prices) == 0:
+        raise quotes.error(0, f"{name} never moves from {prices[0]:g}. Fix it or {LEAVE_OUT}")
+    if _are_gross_returns(prices):
+        advice = "Give their cumulative product, which is a price."
+        raise quotes.error(0, f"{name} holds returns, as 1 + r, and not prices. {advice}")
+    if (start := _interpolated_from(prices)) is not None:
+        cause = f"{name} runs in straight lines, and interpolated prices cannot be traded"
+        raise quotes.error(start, f"{cause}. Keep only the rows that were observed.")
+
+
+def _are_gross_returns(prices: np.ndarray) -> bool:
+    """Scattered about 1 or 100, with no memory of the bar before. A peg is scattered far less."""
+    offsets = prices[:5000] / (1 if prices[0] < 10 else 100) - 1
+    if len(offsets) < 40 or len(set(offsets)) < 9 or not 0.001 < np.median(abs(offsets)) < 0.1:
+        return False
+    return pd.Series(offsets).rank().autocorr() < 0.3  # By rank, which a bad tick cannot sway.
+
+
+def _interpolated_from(prices: np.ndarray, block: int = 120) -> int | None:
+    """Where moves seldom turn and often repeat, both up and down. Interest accrues only upward."""
+    bars = np.flatnonzero(np.diff(prices))
+    moves = np.diff(prices)[bars]
+    starts = np.arange(0, len(moves) - block // 4, block)
+    if not len(starts):
         return None
-    bars = quotes.numbers.loc[rows].set_axis(_whole_days_if_daily(dates[~repeated]))
-    _check_prices(quotes, bars, rows)
-    jumps = _check_jumps(quotes, bars, rows, settings, inspect) if quotes.may_hold_splits else []
-    frequency = find_frequency(bars.index)
-    doubts = () if settings.bars_per_year else frequency.doubts
-    dropped = {**quotes.dropped, "no price": (~priced).sum(), "repeated row": repeated.sum()}
+    sizes = abs(moves[1:])  # Moves of one tick repeat by chance.
+    straight = (abs(np.diff(moves)) < 0.02 * sizes) & (sizes > 1.5 * sizes.min())
+    rising = moves[1:] > 0
+    turns, up, down = (
+        np.add.reduceat(marks, starts, dtype=int) / np.diff(starts, append=len(marks))
+        for marks in (rising != (moves[:-1] > 0), straight & rising, straight & ~rising)
+    )
+    return next(iter(bars[starts[(turns < 0.2) & (np.minimum(up, down) > 0.08)]]), None)
+
+
+def to_asset(quotes: Quotes, settings: DataSettings) -> Asset:
+    """Drops the repeats of a stale price, as bars on which the market was shut."""
+    dates = quotes.dates.to_numpy()
+    gaps = np.diff(dates) / DAY
+    holes = np.flatnonzero(gaps > max(GAP_DAYS, 5 * np.median(gaps)))
+    firsts = np.flatnonzero(np.diff(quotes.prices, prepend=np.nan))
+    repeats = np.diff(firsts, append=len(dates)) - 1
+    # A coarse tick repeats often, so the stretch must be thrice the longest that chance gives.
+    by_chance = np.log(len(dates)) / -np.log(((repeats > 0).sum() + 1) / (len(repeats) + 2))
+    long = (repeats >= max(STALE_BARS, 3 * by_chance)) & (repeats < len(dates) - 1)
+    long &= dates[firsts + repeats] - dates[firsts] >= DAY
+    warnings = (
+        *quotes.table.warnings,
+        *_spans(quotes, holes, holes + 1, "has a gap", "One return spans each gap."),
+        *_spans(quotes, firsts[long], (firsts + repeats)[long], "is stale", "No order fills then."),
+    )
+    stale = np.repeat(long, repeats + 1)
+    stale[firsts] = False
+    quotes = quotes.without(stale, "stale price")
+    bars = quotes.numbers.set_axis(pd.DatetimeIndex(quotes.dates, name="date"))
+    frequency, bars_per_year, doubts = find_frequency(bars.index)
     return Asset(
         name=quotes.name,
         bars=bars.replace([np.inf, -np.inf], np.nan) if bars.shape[1] > 1 else bars,
-        bars_per_year=float(settings.bars_per_year or frequency.bars_per_year),
-        price_column=quotes.price_column,
-        frequency=frequency.words,
-        dropped={reason: int(count) for reason, count in dropped.items() if count},
-        warnings=(*quotes.warnings, *jumps, *doubts),
+        bars_per_year=float(settings.bars_per_year or bars_per_year),
+        price_column=quotes.table.label(quotes.column),
+        unused_columns=quotes.unused_columns,
+        frequency=frequency,
+        dropped={reason: count for reason, count in quotes.dropped.items() if count},
+        warnings=warnings if settings.bars_per_year else (*warnings, *doubts),
     )
 
 
-def _repeats(quotes: Quotes, dates: pd.Series) -> np.ndarray:
-    """Marks the rows that only repeat the one before. Two that disagree are an error."""
-    repeated = (dates == dates.shift()).to_numpy()
-    later = np.flatnonzero(repeated)
-    first, second = (quotes.numbers.loc[dates.index[at]].to_numpy() for at in (later - 1, later))
-    conflicts = np.argwhere((first != second) & ~(np.isnan(first) & np.isnan(second)))
-    if len(conflicts):
-        pair, column = conflicts[0]
-        at = later[pair]
-        raise InputError(
-            f"{quotes.at(dates.index[at])}: duplicate date {_when(pd.DatetimeIndex(dates), at)}, "
-            f"with {quotes.numbers.columns[column]} {second[pair, column]:.10g} here and "
-            f"{first[pair, column]:.10g} on {quotes.row_word} {dates.index[at - 1]}. "
-            "Remove one or, if they are different assets, set data.ticker_column."
-        )
-    return repeated
-
-
-def _whole_days_if_daily(dates: pd.Series) -> pd.DatetimeIndex:
-    """Daily bars are often stamped with the session's open, which is not when they closed."""
-    exact = pd.DatetimeIndex(dates, name="date")
-    days = exact.normalize()
-    return days if (days[1:] > days[:-1]).all() else exact
-
-
-def _when(dates: pd.DatetimeIndex, at: int) -> str:
-    return iso(dates[[at]])[0]
-
-
-def _check_prices(quotes: Quotes, bars: pd.DataFrame, rows: pd.Index) -> None:
-    prices = bars["price"].to_numpy()
-    bad = np.flatnonzero((prices <= 0) | np.isinf(prices))
-    if len(bad):
-        raise InputError(
-            f"{quotes.at(rows[bad[0]])}: the price of {quotes.name} on {_when(bars.index, bad[0])} "
-            f"is {prices[bad[0]]:.10g}, and returns need positive, finite prices. "
-            "Fix the row, or leave it out with data.start or data.end."
-        )
-
-
-def _check_jumps(
-    quotes: Quotes, bars: pd.DataFrame, rows: pd.Index, settings: DataSettings, inspect: bool
-) -> list[str]:
-    """Stops at a likely split, unless only inspecting. Returns warnings about the rest."""
-    prices = bars["price"].to_numpy()
-    adjusted = any(word.startswith("adj") for word in vocabulary.words(quotes.price_column))
-    splits: list[str] = []
-    others: list[str] = []
-    for jump in find_jumps(prices, adjusted):
-        if not jump.split and len(others) >= MAX_JUMP_WARNINGS:
-            continue
-        when = _when(bars.index, jump.at)
-        if when.startswith(settings.real_jumps) or f"{when}T00:00:00" in settings.real_jumps:
-            continue
-        move = (
-            f"{quotes.at(rows[jump.at])}: {quotes.name} goes from {prices[jump.at - 1]:.6g} "
-            f"to {prices[jump.at]:.6g} on {when}"
-        )
-        if not jump.split:
-            others.append(f"{move}. It is taken as a real move: check that it is one.")
-            continue
-        splits.append(
-            f"{move}, which looks like an unadjusted {jump.split}. Use adjusted prices, leave it "
-            f"out with data.start or data.end or, if it is real, add {when} to data.real_jumps."
-        )
-        if not inspect:
-            raise InputError(splits[0])
-        if len(splits) >= MAX_JUMP_WARNINGS:
-            break
-    return splits + others
+def _spans(quotes: Quotes, starts: np.ndarray, ends: np.ndarray, what: str, so: str) -> list[str]:
+    """A warning that names the first few stretches, if there are any."""
+    spans = [f"from {quotes.when(a)} to {quotes.when(b)}" for a, b in np.c_[starts, ends][:5]]
+    more = f", and {len(starts) - 5} more times" if len(starts) > 5 else ""
+    return [f"{quotes.name} {what} {', '.join(spans)}{more}. {so}"] if spans else []

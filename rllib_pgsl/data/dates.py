@@ -27,10 +27,10 @@ UNIT = "datetime64[us]"
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WEEKDAY = r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
-_MERIDIEM = r"(?: ?[AaPp]\.?[Mm]\.?)?"
-_CLOCK = rf"\d{{1,2}}[-:.h]\d\d(?:[-:.]\d\d(?:[.,]\d+)?)?{_MERIDIEM}|\d{{6}}"
+_AM = r"[- ]?[AaPp]\.?[Mm]\.?"
+CLOCK = rf"\d{{1,2}}[-:.h]\d\d(?:[-:.]\d\d(?:[.,]\d+)?)?(?:{_AM})?|\d\d?{_AM}|\d{{6}}"
 _ZONE = r"Z|[A-Z]{3,4}|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?"
-_STAMP = rf"^(?P<day>.{{6,}}?)(?:(?:T|,? +|_)(?P<clock>{_CLOCK}) ?(?P<zone>{_ZONE})?)?$"
+_STAMP = rf"^(?P<day>.{{6,}}?)(?:(?:T|,? +|_)(?P<clock>{CLOCK}) ?(?P<zone>{_ZONE})?)?$"
 _LOOKS_LIKE_DATE = re.compile(
     rf"(?:{_WEEKDAY}\W+)?(?:\d{{1,4}}[-/.年] ?\d\d?[-/.月] ?\d{{1,4}}(?:[\sT_,日.].*)?"
     rf"|(?:\d+(?:st|nd|rd|th)?\W*)?{_MONTH}\W*\d.*"
@@ -39,17 +39,16 @@ _LOOKS_LIKE_DATE = re.compile(
 )
 
 
-def looks_like_date(cell: str) -> bool:
+def looks_like_date(cell: str, spelling: str | None = None) -> bool:
+    if spelling and pd.notna(_formatted(pd.Series([cell]), spelling)[0]):
+        return True
     return _LOOKS_LIKE_DATE.fullmatch(cell) is not None
-
-
-def looks_like_clock(cell: str) -> bool:
-    return ":" in cell and re.fullmatch(_CLOCK, cell) is not None
 
 
 def parse_dates(cells: pd.Series, clocks: pd.Series | None, settings: DataSettings) -> pd.Series:
     """Times with no zone, and NaT where a cell is not one. `clocks` is a column of times of day."""
     dates = _dates(cells, settings).astype(UNIT)
+    dates = dates.where(dates.to_numpy() > np.datetime64("1200"))  # 0020 is a slip for 2020.
     if clocks is None or (dates.dt.normalize() < dates).any():
         return dates
     # 093000 loses its first zero when it is stored as a number.
@@ -103,12 +102,8 @@ def _formatted(text: pd.Series, spelling: str) -> pd.Series:
 def _counted(numbers: pd.Series) -> pd.Series:
     """Dates written as numbers. Their size tells 20240131 from Unix time and Excel's days."""
     size = numbers.abs().median()
-    for spelling, scale in (
-        ("%Y", 1),
-        ("%Y%m%d", 1e4),
-        ("%Y%m%d%H%M", 1e8),
-        ("%Y%m%d%H%M%S", 1e10),
-    ):
+    for spelling in ("%Y", "%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S"):
+        scale = 10 ** (len(spelling) - 2)
         if 1800 * scale <= size < 2100 * scale and (numbers.dropna() % 1 == 0).all():
             digits = as_text(numbers.where(numbers.abs() < 1e15).astype("Int64"))
             whole = digits.where(digits.str.len() == len(str(int(size))))
@@ -155,22 +150,17 @@ def _refuse_a_tie(text: pd.Series, best: pd.Series, rival: pd.Series, year_first
     if year_first and rival.max() - rival.min() > 2 * (best.max() - best.min()):
         return
     row = differs.idxmax()
-    way_on = (
-        "data.date_format, such as %y/%m/%d" if year_first else "data.day_first to true or false"
-    )
-    raise CellError(
-        row,
-        f"the date '{text[row]}' is ambiguous: it may be {best[row]:%d %B %Y} or "
-        f"{rival[row]:%d %B %Y}, and no other row shows which. Set {way_on}.",
-    )
+    way_on = "date_format, such as %y/%m/%d" if year_first else "day_first to true or false"
+    cause = f"it may be {best[row]:%d %B %Y} or {rival[row]:%d %B %Y}, and no other row shows which"
+    raise CellError(row, f"the date '{text[row]}' is ambiguous: {cause}. Set data.{way_on}.")
 
 
 def _clocks(text: pd.Series) -> pd.Series:
     """The time since midnight. No clock at all means midnight."""
     part = text.mask(text.isin(["", "0"]), "00:00").str.extract(
-        r"^(\d\d?)\D?(\d\d)(?:\D?(\d\d(?:[.,]\d+)?))? ?(?:([AaPp])\.?[Mm]\.?)?$"
+        r"^(\d\d?)(?:\D?(\d\d))?(?:\D?(\d\d(?:[.,]\d+)?))?[- ]?(?:([AaPp])\.?[Mm]\.?)?$"
     )
-    hours, minutes = part[0].astype(float), part[1].astype(float)
+    hours, minutes = part[0].astype(float), part[1].astype(float).fillna(0)
     seconds = part[2].str.replace(",", ".").astype(float).fillna(0)
     hours = hours.mask(part[3].notna(), hours % 12 + 12 * part[3].isin(["P", "p"]))
     total = (hours * 3600 + minutes * 60 + seconds).where((hours <= 24) & (minutes < 60))

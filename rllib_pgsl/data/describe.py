@@ -20,6 +20,7 @@ def _summary(asset: Asset) -> dict[str, Any]:
         "last_date": last_date,
         "last_price": float(ends.iloc[1]),
         "price_column": asset.price_column,
+        "unused_columns": list(asset.unused_columns),
         "frequency": asset.frequency,
         "bars_per_year": asset.bars_per_year,
         "dropped": dict(asset.dropped),

@@ -1,7 +1,5 @@
 """How long a bar is and how many make a year, from the dates themselves."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -17,29 +15,32 @@ SLOW = (
 )
 
 
-@dataclass(frozen=True)
-class Frequency:
-    words: str
-    bars_per_year: float
-    doubts: tuple[str, ...] = ()
-
-
-def find_frequency(dates: pd.DatetimeIndex) -> Frequency:
-    """Takes two or more ascending dates."""
+def find_frequency(dates: pd.DatetimeIndex) -> tuple[str, float, list[str]]:
+    """Of two or more ascending dates: their spacing in words, the bars in a year, and doubts."""
     stamps = dates.to_numpy()
     gap = float(np.quantile(np.diff(stamps) / DAY, 0.5, method="lower"))
     span = float((stamps[-1] - stamps[0]) / DAY)
     observed = (len(stamps) - 1) / span * YEAR_DAYS
     words, bars_per_year = _calendar(stamps, gap) or ("irregular", float(f"{observed:.4g}"))
-    doubt = None
     if gap < 0.9 and span < 2:
         doubt = "Under two days of bars cannot show the market's hours"
     elif span > 60 and not 0.8 < observed / bars_per_year < 1.25:
-        doubt = f"The dates have gaps or mixed spacing, and average {observed:,.0f} bars a year"
-    if doubt is None:
-        return Frequency(words, bars_per_year)
+        doubt = f"The dates have gaps, and average {observed:,.0f} bars a year"
+    else:
+        return words, bars_per_year, []
     advice = f"figures are annualised by {bars_per_year:,.0f}. Set data.bars_per_year to change it."
-    return Frequency(words, bars_per_year, (f"{doubt}; {advice}",))
+    return words, bars_per_year, [f"{doubt}; {advice}"]
+
+
+def change_of_spacing(gaps: np.ndarray, block: int = 20) -> tuple[int, str, str] | None:
+    """The bar at which one regular spacing has given way to another, and the two in words."""
+    blocks = gaps[: len(gaps) // block * block].reshape(-1, block)
+    usual = np.sort(blocks)[:, block // 2]
+    # Sparse trades are not regular, and so are not taken for longer bars.
+    regular = np.flatnonzero((abs(blocks / usual[:, None] - 1) < 0.15).mean(axis=1) >= 0.7)
+    for at in regular[abs(np.log(usual[regular] / usual[regular[:1]])) > np.log(2.5)]:
+        return at * block, _duration(usual[regular[0]]), _duration(usual[at])
+    return None
 
 
 def _calendar(stamps: np.ndarray, gap: float) -> tuple[str, float] | None:
@@ -67,7 +68,7 @@ def _days_a_week(days: np.ndarray) -> int:
 
 def _duration(days: float) -> str:
     seconds = round(days * 86_400, 6)
-    for unit, length in (("hour", 3600), ("minute", 60)):
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if seconds % length == 0:
             return f"{seconds / length:g}-{unit}"
     return f"{seconds:g}-second"

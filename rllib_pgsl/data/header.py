@@ -1,7 +1,5 @@
 """Where the data starts among the first rows of a file, and which rows above it name columns."""
 
-from dataclasses import dataclass
-
 from rllib_pgsl.data import vocabulary
 from rllib_pgsl.data.dates import looks_like_date
 from rllib_pgsl.data.numbers import looks_like_number
@@ -10,35 +8,31 @@ from rllib_pgsl.settings.data import DataSettings
 Row = list[str]
 
 
-@dataclass(frozen=True)
-class Header:
-    labels: Row
-    tickers: Row
-    height: int
-    """How many rows, titles included, come before the data."""
-
-
-def is_data(row: Row) -> bool:
+def is_data(row: Row, date_format: str | None = None) -> bool:
     """A date, and a number beside it."""
-    dates = [i for i, cell in enumerate(row) if looks_like_date(cell)]
+    dates = [i for i, cell in enumerate(row) if looks_like_date(cell, date_format)]
     return bool(dates) and any(looks_like_number(c) for i, c in enumerate(row) if i != dates[0])
 
 
-def find_header(rows: list[Row], settings: DataSettings) -> Header:
-    first_data = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
+def find_header(rows: list[Row], settings: DataSettings) -> tuple[Row, Row, int]:
+    """Each column's label and ticker, and how many rows, titles included, precede the data."""
+    data = (i for i, row in enumerate(rows) if is_data(row, settings.date_format))
+    first_data = next(data, len(rows))
     above = [i for i in range(first_data) if any(rows[i][1:])]
     if not above or not settings.header:
         blank = [""] * max(map(len, rows), default=0)
-        return Header(blank, blank, height=first_data if first_data < len(rows) else 0)
+        return blank, blank, first_data if first_data < len(rows) else 0
     # Of equally good rows take the nearest to the data or, with no data in sight, the top one.
     nearest_first = above[::-1] if first_data < len(rows) else above
-    top = max(nearest_first, key=lambda i: _likeness(rows[i], settings))
-    for other in (top + 1, top - 1):
-        if other in above:
-            labels, tickers = _unmerged(rows[top]), _unmerged(rows[other])
-            if _names_tickers(tickers, labels, lower=rows[max(top, other)]):
-                return Header(labels, tickers, _past_index_name(rows, max(top, other) + 1))
-    return Header(rows[top], [""] * len(rows[top]), top + 1)
+    numbers = min(2, sum(map(looks_like_number, rows[min(first_data, len(rows) - 1)][1:])))
+    top = max(nearest_first, key=lambda i: _likeness(rows[i], numbers, settings))
+    for other in [i for i in (top + 1, top - 1) if i in above]:
+        labels, tickers = _unmerged(rows[top]), _unmerged(rows[other])
+        end = max(top, other) + 1
+        if _names_tickers(tickers, labels, lower=rows[end - 1]):
+            # Under two such rows, the name of the date column has a row to itself.
+            return labels, tickers, end + (end < len(rows) and not any(rows[end][1:]))
+    return rows[top], [""] * len(rows[top]), top + 1
 
 
 def _unmerged(row: Row) -> Row:
@@ -49,16 +43,15 @@ def _unmerged(row: Row) -> Row:
     return filled
 
 
-def _likeness(row: Row, settings: DataSettings) -> tuple[bool, ...]:
+def _likeness(row: Row, numbers: int, settings: DataSettings) -> tuple[bool, ...]:
     """How much a row looks like a header, the strongest sign first."""
     keys = {vocabulary.key(cell) for cell in row}
-    chosen = {
-        vocabulary.key(name) for name in (settings.price_column, settings.date_column) if name
-    }
+    chosen = [settings.price_column, settings.date_column]
     return (
         not any(map(looks_like_date, row)),
-        bool(keys & chosen),
-        any(vocabulary.price_rank(cell) is not None for cell in row[1:]),
+        sum(map(bool, row[1:])) >= numbers,  # A title with a comma names too few columns.
+        any(vocabulary.key(name) in keys for name in chosen if name),
+        any(vocabulary.key(cell) in vocabulary.PRICE for cell in row[1:]),
         bool(keys.intersection(vocabulary.DATE)),
     )
 
@@ -69,8 +62,3 @@ def _names_tickers(row: Row, labels: Row, lower: Row) -> bool:
         return False
     repeats = len(set(labels[1:])) < len(labels[1:])
     return row != labels and (repeats or vocabulary.key(row[0]) in vocabulary.TICKER)
-
-
-def _past_index_name(rows: list[Row], height: int) -> int:
-    """Under two such rows, the name of the date column has a row to itself."""
-    return height + (height < len(rows) and not any(rows[height][1:]))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ SCALES = {"%": 1e-2, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₿]|^(?:[A-Z]{3} |kr|Rs\.?)|(?:[A-Z]{3}|zł|kr)$"
 _DECORATION = f"[ '\u2019\u00a0\u202f\u2009]|{_CURRENCY}"
 _NUMBER = re.compile(r"[-+(\u2212]?[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?[)%kKMB]?")
+_THOUSANDS = {".": ",", ",": "."}
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -27,8 +29,7 @@ def is_missing(cell: str) -> bool:
 
 def shown_decimal(cells: pd.Series) -> str | None:
     """The decimal mark of most of the cells that can be read in only one way."""
-    bare, _ = _bare(as_text(cells))
-    return _vote(bare)
+    return _vote(_bare(as_text(cells))[0])
 
 
 def parse_numbers(
@@ -48,34 +49,25 @@ def parse_numbers(
         return cells.mask(is_text).astype("float64").fillna(from_text)
     text = as_text(cells)
     text = text[~text.str.lower().isin(MISSING)]
-    if decimal != "," and (plain := _plain(text)) is not None:
-        return plain.reindex(cells.index)
+    if decimal != "," and _vote(text.head(100)) == ".":
+        with suppress(ValueError):  # The quick way, for numbers as a program writes them.
+            return _floats(text).reindex(cells.index)
     bare, scale = _bare(text)
-    decimal = decimal or _vote(bare) or clue() or _refuse_if_ambiguous(bare, label)
-    valid = bare.str.fullmatch(_grammar(decimal))
-    if not valid.all():
-        row = valid.idxmin()
-        raise CellError(
-            row,
-            f"'{text[row][:40]}' under '{label}' is not a number with '{decimal}' as its decimal "
-            "mark. Fix the cell, empty it, or set data.decimal.",
-        )
-    bare = bare.str.replace(_other(decimal), "").str.replace(decimal, ".")
+    decimal = decimal or _vote(bare) or clue()
+    if not decimal and (unclear := bare.str.fullmatch(_EITHER_WAY)).any():
+        row = unclear.idxmax()
+        cause = f"'{bare[row]}' under '{label}' is ambiguous: its mark may be for thousands"
+        raise CellError(row, f"{cause}. Set data.decimal to '.' or ','.")
+    decimal = decimal or "."
+    for row, cell in text[~bare.str.fullmatch(_grammar(decimal))].items():
+        cause = f"'{cell[:40]}' under '{label}' is not a number with the decimal mark '{decimal}'"
+        raise CellError(row, f"{cause}. Fix the cell, empty it, or set data.decimal.")
+    bare = bare.str.replace(_THOUSANDS[decimal], "").str.replace(decimal, ".")
     return (_floats(bare) * scale).reindex(cells.index)
 
 
 def _floats(text: pd.Series) -> pd.Series:
     return text.astype("float64[pyarrow]").astype("float64")
-
-
-def _plain(text: pd.Series) -> pd.Series | None:
-    """The quick way, for numbers as a program writes them."""
-    if _vote(text.head(100)) != ".":
-        return None
-    try:
-        return _floats(text)
-    except ValueError:
-        return None
 
 
 def _bare(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
@@ -88,12 +80,8 @@ def _bare(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
     return bare.str.replace(f"[{''.join(SCALES)}]$", "", regex=True), scale
 
 
-def _other(mark: str) -> str:
-    return "," if mark == "." else "."
-
-
 def _grammar(decimal: str) -> str:
-    point, group = re.escape(decimal), re.escape(_other(decimal))
+    point, group = re.escape(decimal), re.escape(_THOUSANDS[decimal])
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"  # 1,00,000 is Indian.
     number = rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     return number.replace(r"\d", "[0-9]")  # Other scripts' digits cannot be cast to float.
@@ -102,14 +90,3 @@ def _grammar(decimal: str) -> str:
 def _vote(bare: pd.Series) -> str | None:
     point, comma = (int(bare.str.fullmatch(_grammar(mark)).sum()) for mark in ".,")
     return None if point == comma else "." if point > comma else ","
-
-
-def _refuse_if_ambiguous(bare: pd.Series, label: str) -> str:
-    unclear = bare[bare.str.fullmatch(_EITHER_WAY)]
-    if unclear.empty:
-        return "."
-    raise CellError(
-        unclear.index[0],
-        f"'{unclear.iloc[0]}' under '{label}' is ambiguous, as nothing shows whether its mark "
-        "is for decimals or for thousands. Set data.decimal to '.' or ','.",
-    )

@@ -1,21 +1,18 @@
 """Rows and labelled columns, whatever held them: a text file, a workbook or a pandas object."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
-from rllib_pgsl.data.vocabulary import price_rank
+from rllib_pgsl.data.vocabulary import PRICE, key
+from rllib_pgsl.errors import InputError
 
 SAMPLE_ROWS = 200
 
 
 class CellError(ValueError):
-    """A fault in one row. Whoever knows the table's name turns it into an `InputError`."""
-
-    def __init__(self, row: int, message: str) -> None:
-        super().__init__(message)
-        self.row = row
+    """A row's number and its fault, for `Table.error`."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +37,22 @@ class Table:
     read: Callable[[list[int]], pd.DataFrame]
     row_word: str = "row"
     decimal_hint: str | None = None
+    warnings: tuple[str, ...] = ()
 
     def label(self, column: int) -> str:
         return " ".join(self.labels[column].split()) or f"column {column + 1}"
+
+    def error(self, row: int, message: str) -> InputError:
+        one_line = " ".join(message.split())  # A quoted cell may hold a line break.
+        return InputError(f"{self.where}, {self.row_word} {row}: {one_line}")
+
+    def ask(self, columns: Iterable[int], cause: str) -> InputError:
+        """The error that offers some columns as the price."""
+        choices = [f"{c + 1} ({self.labels[c] or self.sample[c].iloc[0]})" for c in columns]
+        return InputError(
+            f"{self.where}: {cause}. Set data.price_column to one of {', '.join(choices[:12])} "
+            "or, if the columns are assets, list them in data.assets."
+        )
 
 
 def as_text(cells: pd.Series) -> pd.Series:
@@ -61,16 +71,12 @@ def from_pandas(data: pd.DataFrame | pd.Series, where: str, name: str) -> Table:
     frame = data.to_frame(data.name or "") if isinstance(data, pd.Series) else data
     has_index = not isinstance(frame.index, pd.RangeIndex)
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels * has_index)]
-    labels, tickers = _header(frame.columns)
+    rows = [list(map(str, frame.columns.get_level_values(i))) for i in range(frame.columns.nlevels)]
+    # Of two levels, the one that names a price holds the labels, and the other the tickers.
+    rows.sort(key=lambda row: not any(key(cell) in PRICE for cell in row))
+    labels, tickers, *_ = *rows, [""] * frame.shape[1]
     columns = [*levels, *(column for _, column in frame.items())]
     cells = pd.DataFrame({i: column.array for i, column in enumerate(columns)}, copy=False)
     cells.index += 1
     labels = [str(level.name or "") for level in levels] + labels
     return from_cells(cells, labels, [""] * len(levels) + tickers, where, name)
-
-
-def _header(columns: pd.Index) -> tuple[list[str], list[str]]:
-    """Of two levels, the one that names a price holds the labels, and the other the tickers."""
-    rows = [[str(cell) for cell in columns.get_level_values(i)] for i in range(columns.nlevels)]
-    rows.sort(key=lambda row: all(price_rank(cell) is None for cell in row))
-    return rows[0], rows[1] if len(rows) > 1 else [""] * len(columns)

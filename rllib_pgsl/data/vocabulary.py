@@ -7,12 +7,13 @@ ADJUSTED = (
     *("adjclose", "adjustedclose", "closeadj", "closeadjusted", "adjustedclosingprice"),
     *("adjustedcloseprice", "adjcloseprice", "adjprice", "adjustedprice", "adjusted"),
 )
+VAGUE = ("settle", "last", "lastprice", "price", "kurs", "prix", "precio")
 PRICE = (
     *ADJUSTED,
     *("close", "closelast", "closeprice", "closingprice", "closing", "pxlast"),
     *("schluss", "schlusskurs", "zuletzt", "cloture", "dernier", "cierre", "ultimo"),
     *("chiusura", "fechamento", "zamkniecie", "收盘", "收盘价", "終値"),
-    *("settle", "last", "lastprice", "price", "kurs", "prix", "precio"),
+    *VAGUE,
 )
 DATE = (
     *("datetime", "date", "timestamp", "tradedate", "opentime", "datum", "fecha", "data"),
@@ -22,9 +23,7 @@ TICKER = (
     *("ticker", "symbol", "tickersymbol", "stocksymbol", "tickers", "symbols", "tic", "asset"),
     *("instrument", "pair", "stock", "security", "isin", "permno", "code", "name", "company"),
 )
-# Parts of a bar that are never the price. "Open" and "low" are left out: they are also tickers.
-NOT_PRICE = ("high", "volume", "vol", "bid", "ask", "return", "returns", "change")
-ROW_NUMBER = ("", "index", "id", "no", "row", "unnamed0", "level0")
+NOT_AN_ASSET = ("high", "volume", "bid", "ask")  # "Open" and "low" are also tickers.
 # Names that say "this is the number", and so do not name an asset.
 GENERIC = ("", "0", "value", "nav", "rate", "level", "mid")
 
@@ -35,13 +34,5 @@ def key(label: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare)))
 
 
-def words(label: str) -> list[str]:
-    return re.split(r"[\W_]+", label.casefold())
-
-
-def rank(label: str, names: tuple[str, ...]) -> int | None:
-    return names.index(key(label)) if key(label) in names else None
-
-
-def price_rank(label: str) -> int | None:
-    return rank(label, PRICE)
+def is_adjusted(label: str) -> bool:
+    return re.search("(?<!un)(?<!no[nt])adj", key(label)) is not None

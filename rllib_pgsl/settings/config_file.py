@@ -14,6 +14,10 @@ from rllib_pgsl.settings.experiment import Settings, dotted
 from rllib_pgsl.settings.overrides import assign, unsweep
 from rllib_pgsl.settings.shipped import find_config
 
+MAX_DEPTH = 20
+MAX_VALUES = 100_000
+_TOO_DEEP = f"settings are nested over {MAX_DEPTH} deep, or an anchor holds itself. Flatten them"
+
 
 class _Loader(yaml.SafeLoader):
     """Leaves scalars as text for the schema to read: YAML would make the ticker ON a boolean."""
@@ -22,6 +26,22 @@ class _Loader(yaml.SafeLoader):
         start: [each for each in resolvers if each[0].endswith((":null", ":merge"))]
         for start, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Measures the document as its aliases expand, which may be without end."""
+        pending, count = [(node, 0)], 0
+        while pending:
+            inner, depth = pending.pop()
+            count += 1
+            if depth > MAX_DEPTH or count > MAX_VALUES:
+                many = f"it expands to over {MAX_VALUES:,} values. Use fewer anchors or values"
+                problem = many if count > MAX_VALUES else _TOO_DEEP
+                raise yaml.MarkedYAMLError(None, None, problem, inner.start_mark)
+            if isinstance(inner, yaml.MappingNode):
+                pending += [(each, depth + 1) for pair in inner.value for each in pair]
+            elif isinstance(inner, yaml.SequenceNode):
+                pending += [(each, depth + 1) for each in inner.value]
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -53,6 +73,8 @@ def load_settings(
     else:
         path = find_config(config)
         name, where, given = path.stem, path.name, _read(path)
+    if any(str(key).count(".") > MAX_DEPTH for key in [*given, *overrides]):
+        raise InputError(f"{where}: a name has over {MAX_DEPTH} dots. No setting is so deep.")
     tree: dict[str, Any] = {}
     for key, value in dotted(given).items():
         assign(tree, str(key), value, where)
@@ -88,6 +110,10 @@ def _read(path: Path) -> dict[str, Any]:
 def _parse(text: str | bytes, where: str) -> Any:
     try:
         return yaml.load(text, _Loader)
+    except RecursionError:
+        raise InputError(f"{where}: {_TOO_DEEP}.") from None
+    except (ValueError, LookupError, AttributeError, TypeError):  # PyYAML's, as for `!!int x`.
+        raise InputError(f"{where}: a value does not fit its !! tag. Remove the tag.") from None
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         line = f", line {mark.line + 1}" if mark else ""

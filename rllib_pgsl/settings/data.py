@@ -102,8 +102,10 @@ class DataSettings(Section):
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
     sheet: Name | None = None
     """The sheet of a workbook. Needed only when several hold data."""
+    adjusted: bool = False
+    """Whether the prices are adjusted for splits, where the column's name does not say so."""
     real_jumps: Annotated[tuple[Moment, ...], BeforeValidator(_listed)] = ()
-    """Dates on which a move that looks like an unadjusted split really happened."""
+    """Dates on which what looks like a split, a bad tick or a change of unit really happened."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from rllib_pgsl.data.load import load_assets
@@ -32,11 +30,3 @@ def refusal(load):
         return str(caught.value)
 
     return refusal
-
-
-@pytest.fixture(scope="session")
-def real_data():
-    folder = Path(__file__).resolve().parents[3] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("vendors' prices cannot be redistributed, and ../shared/data is absent")
-    return folder

@@ -7,8 +7,8 @@ import pytest
 from rllib_pgsl.data.describe import describe
 
 
-def test_each_export_gives_its_expected_reading(real_data, load):
-    folder = real_data / "price-files"
+def test_each_export_gives_its_expected_reading(real_prices, load):
+    folder = real_prices / "price-files"
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
     assert len(expected) >= 20
     for file, truth in expected.items():
@@ -34,21 +34,28 @@ def test_each_export_gives_its_expected_reading(real_data, load):
     ("file", "assets", "bars_per_year"),
     [
         ("FB.csv", 1, 252),
-        ("us_stocks_20.csv", 20, 252),
+        ("futures/prices.csv", 44, 252),
         ("BTCUSDT_daily.csv", 1, 365),
         ("FB_minutes.csv", 1, 390 * 252),
     ],
 )
-def test_real_crashes_do_not_stop_a_run(real_data, load, file, assets, bars_per_year):
-    assert [asset.bars_per_year for asset in load(real_data / file)] == [bars_per_year] * assets
+def test_real_crashes_do_not_stop_a_run(real_prices, load, file, assets, bars_per_year):
+    assert [asset.bars_per_year for asset in load(real_prices / file)] == [bars_per_year] * assets
 
 
-def test_the_papers_window(real_data, load):
-    [facebook] = load(real_data / "FB.csv", end="2018-12-31")
+def test_the_papers_window(real_prices, load):
+    [facebook] = load(real_prices / "FB.csv", end="2018-12-31")
     assert len(facebook.bars) == 1665
     assert facebook.bars["price"].iloc[-1] == pytest.approx(131.09)
 
 
-def test_a_real_unadjusted_split_stops_a_run(real_data, refusal):
-    message = refusal(real_data / "price-files" / "nse_india_RELIANCE.csv")
-    assert "2024-10-28" in message and "2-for-1 split" in message
+def test_a_real_unadjusted_split_stops_a_run(real_prices, refusal):
+    message = refusal(real_prices / "price-files" / "nse_india_RELIANCE.csv")
+    assert "2024-10-28" in message and "may be a split" in message
+
+
+def test_crashes_in_a_column_of_no_known_kind_need_data_adjusted(real_prices, load, refusal):
+    message = refusal(real_prices / "us_stocks_20.csv")
+    assert all(date in message for date in ("1991-12-19", "2000-09-29", "2016-04-22"))
+    assets = load(real_prices / "us_stocks_20.csv", adjusted=True)
+    assert [(asset.bars_per_year, asset.warnings) for asset in assets] == [(252, ())] * 20

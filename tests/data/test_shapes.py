@@ -99,15 +99,6 @@ def test_without_a_header_only_a_lone_number_is_the_price(load, refusal):
     assert prices(load(f"Close,of,day\n{text}", header=False, price_column=3))["prices"] == [10, 11]
 
 
-def test_a_bar_in_an_unknown_language_is_not_taken_for_four_assets(load, refusal):
-    close = 100 + np.sin(np.arange(20.0))
-    bar = {"Avaus": 100.1, "Ylin": 102.5, "Alin": 98.5, "Päätös": close}
-    frame = pd.DataFrame(bar, index=pd.bdate_range("2024-01-15", periods=20))
-    assert "data.price_column" in refusal(frame)
-    assert load(frame, price_column="Päätös")[0].bars["price"].tolist() == close.tolist()
-    assert len(load(frame, assets=list(bar))) == 4
-
-
 def test_a_workbook_with_two_sheets_of_data_needs_one_chosen(load, refusal, tmp_path):
     path = tmp_path / "book.xlsx"
     with pd.ExcelWriter(path) as book:

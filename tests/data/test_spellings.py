@@ -24,7 +24,7 @@ NUMBERS = (
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(
     first=st.dates(pd.Timestamp("1975").date(), pd.Timestamp("2024").date()),
-    cents=st.lists(st.integers(90_000, 110_000), min_size=25, max_size=25),
+    cents=st.lists(st.integers(90_000, 110_000), min_size=25, max_size=25, unique=True),
     date=st.sampled_from(DATES),
     number=st.sampled_from(NUMBERS),
     separator=st.sampled_from(",;\t|"),
@@ -71,6 +71,21 @@ def test_times_of_day(load, first, second):
 def test_a_column_of_times_joins_the_dates(load, clocks):
     [asset] = load("<DATE>,<TIME>,<CLOSE>\n20240115,{},10\n20240115,{},11\n".format(*clocks))
     assert iso(asset.bars.index) == ["2024-01-15T09:30:00", "2024-01-15T13:05:00"]
+
+
+def test_hours_with_no_minutes(load):
+    [asset] = load("Date,Close\n2024-01-15 12-AM,10\n2024-01-15 11-AM,11\n2024-01-15 12 pm,12\n")
+    assert asset.bars.index.hour.tolist() == [0, 11, 12]
+
+
+@pytest.mark.parametrize("padding", ["", ","])
+def test_a_title_with_a_comma_is_not_the_header(load, padding):
+    text = f"By Us, Inc.{padding}\n\n,A,B\n202401,10.1,20.2\n202402,10.3,20.1\n"
+    assets = load(text, date_format="%Y%m", date_column=1)
+    assert {a.name: a.bars["price"].tolist() for a in assets} == {
+        "A": [10.1, 10.3],
+        "B": [20.2, 20.1],
+    }
 
 
 def test_an_hour_that_the_clock_repeats_is_read_in_utc(load):
@@ -125,6 +140,8 @@ def test_extra_columns_keep_their_gaps_and_the_names_asked_for(load):
     ("row", "complaint"),
     [
         ("2024-02-30,11.5", "line 5: cannot read '2024-02-30' as a date"),
+        ("0024-01-17,11.5", "line 5: cannot read '0024-01-17' as a date"),
+        ("2042-01-17,11.5", "line 5: 2042-01-17 is far from all other dates"),
         (",11.5", "line 5: cannot read '' as a date"),
         ("2024-01-17,#DIV/0!", "line 5: '#DIV/0!' under 'Close' is not a number"),
         ('2024-01-17,"11,5"', "line 5: '11,5' under 'Close' is not a number"),

@@ -47,6 +47,7 @@ def test_every_shipped_config_is_valid_and_only_the_paper_is_free_of_fees(name):
         ("seeds: yes", "seeds: should be a valid integer"),
         ("seeds: 1\nseeds: 2", "line 2: not valid YAML: 'seeds' is set twice"),
         ("market:\n\tlag: 1", "line 2: not valid YAML"),
+        pytest.param(f"variants{'.a' * 400}: 1", "over 20 dots", id="dots"),
         ("market: 5", "market: expected a group"),
         ("", "expected `name: value` settings"),
         ("- 1\n- 2", "expected `name: value` settings"),
@@ -87,6 +88,32 @@ def test_a_mistake_gets_one_line_that_names_it(load, text, message):
 )
 def test_settings_mean_the_same_however_they_are_typed(load, text):
     assert load(text) == load("lr: 0.001\nmarket: {fee_bps: 10}\nfeatures: {macd: true, rsi: [14]}")
+
+
+ALIASES = ", ".join(f"&a{i + 1} [*a{i}, *a{i}, *a{i}, *a{i}]" for i in range(15))
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        (f"[&a0 x, {ALIASES}]", "over 100,000 values"),
+        ("&v {a: *v}", "holds itself"),
+        ("&v {<<: *v}", "holds itself"),
+        ("[" * 100 + "]" * 100, "nested over 20 deep"),
+        ("[" * 600 + "]" * 600, "nested over 20 deep"),
+        ("!!int x", "!! tag"),
+    ],
+    ids=["aliases", "cycle", "merge", "deep", "deeper", "tag"],
+)
+def test_yaml_that_cannot_be_built_stops_in_a_file_and_in_an_override(load, value, message):
+    for given in ([f"variants: {value}"], ["seeds: 1", f"variants={value}"]):
+        with pytest.raises(InputError, match=message):
+            load(*given)
+
+
+def test_anchors_share_settings(load):
+    text = "variants: {a: &slow {lr: 0.5}, b: {<<: *slow, method: a2c}}"
+    assert load(text) == load("variants: {a: {lr: 0.5}, b: {lr: 0.5, method: a2c}}")
 
 
 def test_an_override_that_would_mislabel_a_variant_is_refused(load):
