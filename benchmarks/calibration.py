@@ -21,14 +21,14 @@ from rllib_pgsl.data.synthetic import SIGMA, noise
 from rllib_pgsl.evaluation.assess import Assessment, assess
 from rllib_pgsl.evaluation.ranking import spa_p_value, tie_p_values
 from rllib_pgsl.evaluation.significance import FEWEST_DATES_FOR_POWER, compare_sharpe
-from rllib_pgsl.experiment.backtest import backtest
-from rllib_pgsl.experiment.choosing import Merit, choose
-from rllib_pgsl.experiment.plan import Track, make_tracks
-from rllib_pgsl.experiment.study import Study
-from rllib_pgsl.experiment.training import train
+from rllib_pgsl.experiment.design.study import Study
+from rllib_pgsl.experiment.results.backtest import backtest
+from rllib_pgsl.experiment.results.choosing import Merit, choose
+from rllib_pgsl.experiment.sweep.plan import Search, make_searches
+from rllib_pgsl.experiment.sweep.training import Launch, train
 from rllib_pgsl.settings.config_file import load_settings
+from rllib_pgsl.store.agents import AgentStore
 from rllib_pgsl.store.folder import RunFolder
-from rllib_pgsl.store.trials import TrialStore
 
 YEAR = 252
 BARS = (100, 500, 2_500)
@@ -155,29 +155,28 @@ def quick(draws: int) -> Iterator[Rate]:
     yield from tie_rates(draws)
 
 
-def tracks_for(folder: Path, source: str, fee_bps: float) -> list[Track]:
+def searches_for(folder: Path, source: str, fee_bps: float) -> list[Search]:
     folder.mkdir()
     study = Study(*load_settings(SETTINGS, {"data.source": source, "market.fee_bps": fee_bps}))
-    return make_tracks(study, TrialStore(RunFolder(folder)))
+    return make_searches(study, AgentStore(RunFolder(folder)))
 
 
-def judge(tracks: list[Track], merit: Merit = lambda each: each.valid) -> Assessment:
-    study, outcome = tracks[0].study, choose(tracks, merit)
-    return assess(backtest(study, outcome, outcome.agents(study)))
+def judge(searches: list[Search], merit: Merit = lambda each: each.valid) -> Assessment:
+    return assess(backtest(searches[0].study, choose(searches, merit)))
 
 
 def procedure(markets: int, scratch: Path) -> Iterator[Rate]:
     """All markets share one Ray and one Tune run. A quarter as many again have a planted signal."""
     no_edge = [
-        tracks_for(scratch / f"noise{n}", f"synthetic:noise?bars=2500&seed={n}", 0)
+        searches_for(scratch / f"noise{n}", f"synthetic:noise?bars=2500&seed={n}", 0)
         for n in range(markets)
     ]
     planted = [
-        tracks_for(scratch / f"planted{n}", f"synthetic:planted?bars=5000&seed={n}", 5)
+        searches_for(scratch / f"planted{n}", f"synthetic:planted?bars=5000&seed={n}", 5)
         for n in range(max(1, markets // 4))
     ]
-    train([track for tracks in no_edge + planted for track in tracks])
-    judged = [judge(tracks) for tracks in no_edge]
+    train([search for searches in no_edge + planted for search in searches], Launch())
+    judged = [judge(searches) for searches in no_edge]
     summaries = [each.summary for each in judged]
     for verdict in ("beats", "loses"):
         given = [summary["verdict"] == verdict for summary in summaries]
@@ -189,7 +188,9 @@ def procedure(markets: int, scratch: Path) -> Iterator[Rate]:
         dropped = [not each["tied_with_best"][each["kind"] == kind].all() for each in rankings]
         yield rate(f"Some equal {kind} not tied", "No edge", dropped, 0, 0.05, PROCEDURE_LUCK)
     # A chooser that sees the test must break the bound that the honest one keeps.
-    leaky = [judge(tracks, lambda each: each.tested()[1]).summary["verdict"] for tracks in no_edge]
+    leaky = [
+        judge(searches, lambda each: each.tested()[1]).summary["verdict"] for searches in no_edge
+    ]
     leak = rate(
         "`beats`",
         "No edge, chosen on test",
@@ -199,7 +200,7 @@ def procedure(markets: int, scratch: Path) -> Iterator[Rate]:
         PROCEDURE_LUCK,
     )
     yield leak._replace(least=leak.most + 1, most=markets)
-    found = sum(judge(tracks).summary["verdict"] == "beats" for tracks in planted)
+    found = sum(judge(searches).summary["verdict"] == "beats" for searches in planted)
     yield Rate("`beats`", "Planted", found, len(planted), round(0.9 * len(planted)), len(planted))
 
 

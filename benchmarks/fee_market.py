@@ -11,9 +11,8 @@ import numpy as np
 from benchmarks.peers.results import table
 from rllib_pgsl import run, start_ray
 from rllib_pgsl.data.load import load_assets
-from rllib_pgsl.market.ledger import net_returns
 from rllib_pgsl.settings.data import DataSettings
-from rllib_pgsl.store.agents import load_agents
+from rllib_pgsl.store.ensembles import load_ensembles
 from rllib_pgsl.store.folder import RunFolder
 from rllib_pgsl.store.replay import replay
 
@@ -35,7 +34,7 @@ def value_iteration(fee, aversion):
     moves = np.exp(-((GRID - PERSISTENCE * GRID[:, None]) ** 2) / (2 * (1 - PERSISTENCE**2)))
     moves /= moves.sum(1, keepdims=True)
     new, old = SIZES[:, None, None], SIZES[None, :, None]
-    rewards = net_returns(new, old, WORTH * NOISE * GRID, fee, 0) - aversion * new**2
+    rewards = new * WORTH * NOISE * GRID - fee * abs(new - old) - aversion * new**2
     values = np.zeros((3, len(GRID)))
     for _ in range(200):
         q = rewards + (values @ moves.T)[:, None]
@@ -54,11 +53,11 @@ def measure(fee_bps, returns, fresh):
     features = {"returns": returns, "columns": ["signal"]}
     with tempfile.TemporaryDirectory() as out:
         run(SETTINGS, out=out, market={"fee_bps": fee_bps}, features=features)
-        (agent,) = load_agents(RunFolder(out))
-    (spell,) = replay([agent], fresh)[0]
-    earns = ~np.isnat(spell.rows.earned)
-    rows, decisions = spell.rows.where(earns), spell.decisions[earns]
-    signal, sharpe = rows.features[:, -1], rows.ledger.sharpe
+        (agent,) = load_ensembles(RunFolder(out))
+    (decided,) = replay([agent], fresh)
+    earns = ~np.isnat(decided.market.panel.earned)
+    market, decisions = decided.market.where(earns), decided.levels[earns]
+    signal, sharpe = market.features[:, -1], market.sharpe
     # No aversion gives the most profit. Some gives the best Sharpe, by sitting out weak signals.
     best = [
         sharpe(follow_rule(value_iteration(fee_bps / 1e4, each), signal))

@@ -9,6 +9,7 @@ import torch
 
 from benchmarks.peers.results import table
 from benchmarks.peers.work import PAPER_BARS, planted
+from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.objective import Objective
 from rllib_pgsl.learning.rollout import Rollouts
@@ -33,15 +34,15 @@ VARIANTS = [
 
 
 def noise_to_signal(market, given):
-    options = Training(gamma=0.5, **given)
-    network = Network.of(options, market.observation_size, 3, [0])
-    rollouts, objective = Rollouts(market, options, [0]), Objective(options)
+    agents = Agents(Training(gamma=0.5, **given))
+    network = Network(agents, market.observation_size, 3)
+    rollouts, objective = Rollouts(market, agents), Objective(agents)
     # The noisiest need far more batches before their mean shows.
     count = BATCHES if given.get("weight") in ("episode", "to_go") else BATCHES // 20
     total, squares = torch.zeros_like(network.actor.flat, dtype=torch.double), 0.0
     for update in range(count):
-        batch = rollouts.sample(network, update)
-        loss = objective(batch, batch.outputs).sum()
+        batch, outputs = rollouts.sample(network, update)
+        loss = objective(objective.prepare(batch, outputs), outputs).sum()
         gradient = torch.autograd.grad(loss, network.actor.flat)[0].double()
         total += gradient
         squares += float(gradient.square().sum())

@@ -11,14 +11,14 @@ import torch
 import yaml
 
 from benchmarks.peers.bench import Bench
+from benchmarks.peers.entrants import OURS
 from benchmarks.peers.results import table
 from benchmarks.peers.rows.commands import command
 from rllib_pgsl import ENV_NAME, PGSLConfig, Result, run, stop_ray
 from rllib_pgsl.data.load import load_assets
-from rllib_pgsl.market.rows import make_rows
+from rllib_pgsl.market.market import make_market
 from rllib_pgsl.settings.data import DataSettings
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
-from rllib_pgsl.settings.training import OURS
 
 BARS = 7_000
 FEATURES = {
@@ -63,7 +63,7 @@ def in_python(folder, bars):
         yield f"Read {kind}", seconds(partial(load_assets, path, DataSettings(), inspect=True))
     yield "Read a DataFrame", seconds(partial(load_assets, frame, DataSettings(), inspect=True))
     for name, given in FEATURES.items():
-        make = partial(make_rows, assets, FeatureSettings(**given), MarketSettings(), check=True)
+        make = partial(make_market, assets, FeatureSettings(**given), MarketSettings(), check=True)
         yield f"Features: {name}", seconds(make)
     for method, market in TRAINING:
         env_config = {"data": source(bars), "market": market, "validation": 0.2}

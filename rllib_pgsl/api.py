@@ -114,14 +114,16 @@ def run_with(
     with plugins.pinned():
         name, settings = load_settings(config, overrides)
 
-        from rllib_pgsl.experiment.running import completing
-        from rllib_pgsl.experiment.study import Study
+        from rllib_pgsl.experiment.design.study import Study
+        from rllib_pgsl.experiment.run import run_study
+        from rllib_pgsl.experiment.sweep.training import Launch
 
-        study = Study(name, settings, source)
-        with completing(study, out, address, callbacks, progress, trust_code) as (folder, summary):
+        def finish(folder: "RunFolder", summary: dict[str, Any]) -> None:
             summary["seconds"] = time.monotonic() - started
             _write_report(folder, summary)
-    return Result(folder.path)
+
+        study, launch = Study(name, settings, source), Launch(address, callbacks, progress)
+        return Result(run_study(study, out, launch, trust_code, finish).path)
 
 
 def predict(

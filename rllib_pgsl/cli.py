@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from rllib_pgsl import api, terminal
+from rllib_pgsl.allocator import keep_freed_memory
 from rllib_pgsl.errors import IncompleteRunError, InputError
 from rllib_pgsl.settings import config_file, shipped
 from rllib_pgsl.settings.data import DataSettings
@@ -111,6 +112,7 @@ def _data_settings(changes: list[str] | None) -> dict[str, Any]:
 
 def main() -> None:
     atexit.register(gc.freeze)  # Or Python spends half a second collecting torch and Ray.
+    keep_freed_memory()
     try:
         app(prog_name="rllib-pgsl")
     except (InputError, IncompleteRunError) as error:

@@ -16,16 +16,14 @@ _MOST_ROWS = 30
 
 
 def show_run(result: "Result") -> None:
-    summary, console = result.summary, _console()
+    summary = result.summary
     for period in summary["periods"][-_MOST_ROWS:]:
-        console.print(_describe_fold(period))
+        _say(_describe_fold(period))
     _show_settings(result)
-    console.print(f"Verdict: {summary['verdict']}. {summary['reason']}", style="bold")
+    _say(f"Verdict: {summary['verdict']}. {summary['reason']}", style="bold")
     for sentence in (*summary["diagnoses"], *summary["notes"][:_MOST_ROWS]):
-        console.print(f"- {sentence}")
-    console.print(
-        f"\nTrained on {summary['env_steps']:,} steps. Report: {result.path / 'report.html'}"
-    )
+        _say(f"- {sentence}")
+    _say(f"\nTrained on {summary['env_steps']:,} steps. Report: {result.path / 'report.html'}")
 
 
 def show_data(assets: Mapping[str, Mapping[str, Any]]) -> None:
@@ -34,40 +32,28 @@ def show_data(assets: Mapping[str, Mapping[str, Any]]) -> None:
     _show_table(("asset", "column", "rows", "from", "to", "frequency", "bars a year"), rows)
     for name, facts in assets.items():
         for reason, count in facts["dropped"].items():
-            _console().print(f"{name}: dropped {count:,} row{'s' * (count != 1)}: {reason}.")
+            _say(f"{name}: dropped {count:,} row{'s' * (count != 1)}: {reason}.")
         if unused := facts.get("unused_columns"):
-            _console().print(f"{name}: columns not used: {', '.join(unused)}.")
+            _say(f"{name}: columns not used: {', '.join(unused)}.")
         for warning in facts["warnings"]:
-            _console().print(warning)
+            _say(warning)
 
 
 def show_positions(warnings: Sequence[str], assets: Mapping[str, Mapping[str, Any]]) -> None:
     for warning in warnings:
-        _console().print(warning, style="bold")
-    rows = [
-        (
-            name,
-            each["status"],
-            each["as_of"] or "",
-            _position(each["position"]),
-            ", ".join(
-                f"{key}: {share:.0%}" for key, share in (each["probabilities"] or {}).items()
-            ),
-        )
-        for name, each in assets.items()
-    ]
+        _say(warning, style="bold")
+    rows = []
+    for name, each in assets.items():
+        size, chances = each["position"], each["probabilities"] or {}
+        position = "" if size is None else f"{size:+g}" if size else "0"
+        listed = ", ".join(f"{level}: {chance:.0%}" for level, chance in chances.items())
+        rows.append((name, each["status"], each["as_of"] or "", position, listed))
     _show_table(("asset", "status", "as of", "position", "probabilities"), rows)
     for name, each in assets.items():
         if each["trained_on"] != name:
-            _console().print(f"{name}: these agents were trained on {each['trained_on']}.")
+            _say(f"{name}: these agents were trained on {each['trained_on']}.")
     for lag in {each["lag"] for each in assets.values()} - {None}:
-        _console().print(f"To be taken at the close {lag} bar{'s' * (lag != 1)} after that date.")
-
-
-def _position(size: float | None) -> str:
-    if size is None:
-        return ""
-    return f"{size:+g}" if size else "0"
+        _say(f"To be taken at the close {lag} bar{'s' * (lag != 1)} after that date.")
 
 
 def _describe_fold(period: Mapping[str, Any]) -> str:
@@ -82,7 +68,7 @@ def _describe_fold(period: Mapping[str, Any]) -> str:
 
 
 def _show_settings(result: "Result") -> None:
-    """Sharpe ratios. Settings that ran in the most folds come first, and then the best."""
+    """A table of each setting's Sharpe ratios: those in the most folds first, then the best."""
     tested = [period for period in result.summary["periods"] if period["test_end"]]
     settings, shuffles = result.settings, result.shuffles
     settings = settings[settings["fold"] < len(tested)]
@@ -114,10 +100,8 @@ def _show_settings(result: "Result") -> None:
     rows.append(("buy-and-hold", *(_sharpe(holding.get(name, nan)) for name in table), ""))
     _show_table(("Sharpe of", *table.columns, "chosen in fold"), rows)
     if len(order) > _MOST_ROWS:
-        _console().print(f"{len(order) - _MOST_ROWS:,} more settings are in settings.csv.")
-    _console().print(
-        "Train is a mean over seeds and folds. Test is of the seed ensemble, end to end.\n"
-    )
+        _say(f"{len(order) - _MOST_ROWS:,} more settings are in settings.csv.")
+    _say("Train is a mean over seeds and folds. Test is of the seed ensemble, end to end.\n")
 
 
 def _sharpe(value: float) -> str:
@@ -130,11 +114,11 @@ def _show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_column(heading, justify="right" if index else "left", overflow="fold")
     for row in rows:
         table.add_row(*(f"{cell:,.10g}" if isinstance(cell, int | float) else cell for cell in row))
-    _console().print(table, soft_wrap=False)
+    _say(table, soft_wrap=False)
 
 
-def _console() -> Console:
+def _say(shown: str | Table, **options: Any) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 200  # A log or a pipe has no edge to fold at.
-    return console
+    console.print(shown, **options)

@@ -9,6 +9,12 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)  # As in a trial.
 
 
+@pytest.fixture(autouse=True)
+def private_state(tmp_path, monkeypatch):
+    """A run notes its plug-ins in the user's state folder."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
 @pytest.fixture(scope="session")
 def real_prices():
     folder = Path(__file__).parents[2] / "shared" / "data"

@@ -5,11 +5,13 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.objective import Objective
-from rllib_pgsl.learning.optimizer import Descent, prepare_step
+from rllib_pgsl.learning.optimizer import descend, make_optimizer
 from rllib_pgsl.learning.rollout import Rollouts
-from rllib_pgsl.market.rows import Scaler, make_rows
+from rllib_pgsl.market.market import Scaler, make_market
+from rllib_pgsl.methods import METHODS
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
 from rllib_pgsl.settings.training import Training
 
@@ -24,38 +26,42 @@ def walk(bars, seed=0, deviation=0.01):
     return 100 * np.cumprod(1 + returns)
 
 
-def earning_rows(assets, window=1, **market):
-    rows = make_rows(assets, FeatureSettings(returns=window), MarketSettings(**market))
-    return rows.where(~np.isnat(rows.earned))
+def earning(assets, window=1, **terms):
+    market = make_market(assets, FeatureSettings(returns=window), MarketSettings(**terms))
+    return market.where(~np.isnat(market.panel.earned))
 
 
-def market_of(*prices, window=2, **market):
+def market_of(*prices, window=2, **terms):
     assets = [asset(each, name=str(index)) for index, each in enumerate(prices)]
-    rows = earning_rows(assets, window, **market)
-    return rows.market(Scaler.fit(rows.features))
+    market = earning(assets, window, **terms)
+    return Scaler.fit(market.features)(market)
 
 
-def network_for(market, options, seeds=(0,)):
-    return Network.of(options, market.observation_size, len(market.rules.targets), seeds)
+def agents_of(seeds=(0,), own=None, **options):
+    return Agents(Training(**options), seeds, own=own)
+
+
+def network_for(market, agents):
+    return Network(agents, market.observation_size, len(market.actions))
 
 
 def train(market, seeds=(0,), **given):
-    options = Training(**given)
-    network = network_for(market, options, seeds)
-    rollouts, objective = Rollouts(market, options, seeds), Objective(options)
-    network.to(options.device)
-    optimizer = Descent(network.parameters(), options)
-    for update in range(options.updates):
-        batch = rollouts.sample(network, update)
-        for _ in range(objective.epochs):
-            outputs, batch.outputs = batch.outputs or network(batch.observations), None
+    agents = agents_of(seeds, **given)
+    network = network_for(market, agents).to(agents.device)
+    rollouts, objective = Rollouts(market, agents), Objective(agents)
+    optimizer = make_optimizer(network.parameters(), agents.options)
+    for update in range(agents.options.updates):
+        batch, outputs = rollouts.sample(network, update)
+        batch = objective.prepare(batch, outputs)
+        for epoch in range(agents.options.epochs):
             optimizer.zero_grad()
-            objective(batch, outputs).sum().backward()
-            prepare_step(optimizer, options, update, len(seeds))
-            optimizer.step()
+            objective(batch, network(batch.observations) if epoch else outputs).sum().backward()
+            descend(optimizer, agents, update)
     return network
 
 
+OURS = [name for name, method in METHODS.items() if not method.built_in]
+SAMPLING = [name for name in OURS if not METHODS[name].counterfactual]
 REWARDS = ("sharpe", "differential_sharpe", "scaled_return", "log_return")
 market_settings = st.fixed_dictionaries(
     {

@@ -52,7 +52,7 @@ def test_bad_input_is_one_line_and_status_2_before_ray_starts(
     def offline(*_, **__):
         raise ConnectionError("no network")
 
-    monkeypatch.setattr("rllib_pgsl.experiment.running.train", None)
+    monkeypatch.setattr("rllib_pgsl.experiment.run.train", None)
     for name in ("get", "cache_get"):
         monkeypatch.setattr(f"yfinance.data.YfData.{name}", offline)
     write_prices("short.csv", walk(40))

@@ -11,7 +11,6 @@ from torch import nn
 from rllib_pgsl import InputError, Result, plugins, predict, run
 from rllib_pgsl.settings.candidates import points
 from rllib_pgsl.settings.experiment import Settings
-from tests.store.conftest import private_state  # noqa: F401
 
 SOURCE = """
 import numpy as np

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from benchmarks.peers.work import HIDDEN, MARKET
-from rllib_pgsl.settings.training import BUILT_IN, LEGACY
+from rllib_pgsl.methods import METHODS
+
+OURS = [name for name, method in METHODS.items() if not method.built_in]
 
 
 class Entrant(NamedTuple):
@@ -27,8 +29,8 @@ def ours(problem, method, market=None, kind="ours:Public", **training):
 def peer(problem, name, **training):
     """`training` has `lr`, `gamma`, the steps in a `batch`, and the `envs` that share them."""
     settings = {"tables": problem.tables, "hidden": HIDDEN, **training}
-    if name in BUILT_IN:
-        environment = "ray-2.7.2" if name in LEGACY else "ours"
+    if name in METHODS:
+        environment = "ray-2.7.2" if METHODS[name].legacy else "ours"
         return Entrant(environment, "built_in:BuiltIn", settings | {"method": name}, updates=1)
     kind = {"rejax": "rejax_ppo:Rejax", "stable-baselines3": "sb3_a2c:StableBaselines"}[name]
     return Entrant(name, kind, settings)

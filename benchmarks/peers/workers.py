@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.peers.environments import python_of
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
-# Our network keeps glibc from handing memory back between updates. The peers get the same help.
+# PGSL keeps glibc from handing memory back between updates. The peers get the same help.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 

@@ -5,8 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.market.ledger import Ledger
+from rllib_pgsl.market.panel import Panel
 
-_LONGEST_LOOK_BACK = 252
+LONGEST_LOOK_BACK = 252
+MOST_DRAWS, FEWEST_DRAWS = 999, 19
+CELLS_IN_ALL, CELLS_AT_ONCE = 5_000_000, 250_000
 
 
 def best_position(forecast: np.ndarray, positions: Sequence[float]) -> np.ndarray:
@@ -14,11 +18,15 @@ def best_position(forecast: np.ndarray, positions: Sequence[float]) -> np.ndarra
     return np.where(forecast > 0, max(positions), min(positions))
 
 
-def trailing_return(asset: Asset) -> np.ndarray:
-    """[bars] Time-series momentum's forecast: the past year's return, or the past 252 bars'."""
-    prices = asset.bars["price"].to_numpy()
-    look_back = min(round(asset.bars_per_year), _LONGEST_LOOK_BACK)
-    return prices / prices[np.maximum(np.arange(len(prices)) - look_back, 0)] - 1
+def momentum(assets: Sequence[Asset], panel: Panel, levels: Sequence[float]) -> np.ndarray:
+    """[cells] Time-series momentum, by the past year's return or the past 252 bars'."""
+    trend = np.empty(len(panel))
+    for index, cells in panel.columns.items():
+        prices = assets[index].bars["price"]
+        now = prices.index.searchsorted(panel.decided[cells])
+        then = now - min(round(assets[index].bars_per_year), LONGEST_LOOK_BACK)
+        trend[cells] = prices.to_numpy()[now] - prices.to_numpy()[then.clip(0)]
+    return best_position(trend, levels)
 
 
 def linear_forecast(features: np.ndarray, returns: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -27,3 +35,26 @@ def linear_forecast(features: np.ndarray, returns: np.ndarray, unseen: np.ndarra
     centred = features - mean
     slopes = np.linalg.lstsq(centred.T @ centred, centred.T @ returns, rcond=1e-10)[0]
     return (unseen - mean) @ slopes + returns.mean()
+
+
+def trade_at_random(ledger: Ledger, positions: np.ndarray) -> tuple[np.ndarray, int]:
+    """The `random` baseline, [cells], and the number of draws of which it is the median.
+
+    A draw rotates the positions in time, which keeps turnover and exposure, and loses only timing.
+    """
+    draws = int(np.clip(CELLS_IN_ALL // len(positions), FEWEST_DRAWS, MOST_DRAWS)) | 1
+    # A small turn would leave slow positions nearly where they were.
+    turns = np.random.default_rng(0).uniform(0.05, 0.95, draws)
+    batches = np.array_split(turns, min(draws, 1 + draws * len(positions) // CELLS_AT_ONCE))
+    sharpes = [ledger.sharpe(rotate(ledger.panel, positions, some)) for some in batches]
+    median = np.argsort(np.concatenate(sharpes), kind="stable")[draws // 2]
+    return rotate(ledger.panel, positions, turns[[median]])[0], draws
+
+
+def rotate(panel: Panel, positions: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """[turns, cells] Every asset turned by the same share of its length, from 0 to 1."""
+    rotated = np.empty((len(turns), len(positions)))
+    for cells in panel.columns.values():
+        windows = np.lib.stride_tricks.sliding_window_view(np.tile(positions[cells], 2), len(cells))
+        rotated[:, cells] = windows[(turns * len(cells)).astype(int)]
+    return rotated

@@ -1,10 +1,13 @@
 """What a finished sweep hands over to be judged."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from rllib_pgsl.evaluation.benchmark import Benchmark
+from rllib_pgsl.evaluation.metrics import calendar_years
 from rllib_pgsl.market.ledger import Ledger
 
 
@@ -12,14 +15,13 @@ from rllib_pgsl.market.ledger import Ledger
 class Evidence:
     ledger: Ledger
     """The test periods of all folds, stitched."""
-    assets: list[str]
-    """Names, in the ledger's order."""
     starts: np.ndarray
-    """[assets] The date of the close from which each asset's first test return is measured."""
+    """The close from which each asset of `panel.columns` measures its first test return."""
     fold: np.ndarray
-    """[rows] The fold in force at each decision."""
-    decisions: dict[str, np.ndarray]
-    """[rows] Positions decided by `agent`, and by the baselines `hold`, `momentum` and `linear`."""
+    """[cells] The fold in force at each decision."""
+    positions: dict[str, np.ndarray]
+    """[cells] Those decided by `agent`, by `hold` and by the other baselines."""
+    benchmark: Benchmark
     valid_returns: list[pd.DataFrame]
     """For each tested fold with a validation period: the portfolio's net returns there, by date,
     with a column for each setting that the fold could have chosen."""
@@ -29,3 +31,18 @@ class Evidence:
     """Each setting's method."""
     trials: int
     """How many settings a fold tried, pruned and diverged ones included. Seeds do not count."""
+
+    @property
+    def years(self) -> float:
+        panel = self.ledger.panel
+        return calendar_years(self.starts.min(), panel.calendar, panel.dates_per_year)
+
+    @cached_property
+    def fold_by_date(self) -> np.ndarray:
+        """[calendar] A date on which assets are in different folds belongs to the earlier fold."""
+        return pd.Series(self.fold).groupby(self.ledger.panel.earned).min().to_numpy()
+
+    @property
+    def tested(self) -> pd.DataFrame:
+        """The test returns of the settings that never diverged, on the panel's calendar."""
+        return self.test_returns.dropna(axis=1).reindex(self.ledger.panel.calendar, fill_value=0.0)

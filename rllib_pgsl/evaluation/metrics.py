@@ -1,6 +1,7 @@
 """The usual figures of one series of net returns. NaN stands for "not defined"."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rllib_pgsl.market.ledger import sharpe
 
@@ -43,30 +44,32 @@ def sortino(returns: np.ndarray, bars_per_year: float) -> float:
     return float(returns.mean() / downside * np.sqrt(bars_per_year)) if downside else np.nan
 
 
-def alpha_and_beta(
-    returns: np.ndarray, hold: np.ndarray, bars_per_year: float
-) -> tuple[float, float]:
-    """The intercept, times the bars in a year, and the slope of a regression on holding."""
+def regress(returns: np.ndarray, hold: np.ndarray) -> tuple[float, float]:
+    """The intercept and the slope of a regression on holding."""
     if np.ptp(hold) == 0:
         return np.nan, np.nan
     centred = hold - hold.mean()
     beta = float(centred @ returns / (centred @ centred))
-    return float((returns.mean() - beta * hold.mean()) * bars_per_year), beta
+    return float(returns.mean() - beta * hold.mean()), beta
 
 
-def performance(
-    returns: np.ndarray, hold: np.ndarray, traded: np.ndarray, bars_per_year: float, years: float
-) -> dict[str, float]:
-    """One row of a table. All three arrays are [dates]; `traded` is a fraction of equity."""
-    alpha, beta = alpha_and_beta(returns, hold, bars_per_year)
+def performance(series: ArrayLike, bars_per_year: float, years: float) -> dict[str, float]:
+    """One row of a table.
+
+    Args:
+        series: [4, dates] A strategy's returns, holding's, the benchmark's, and the equity traded.
+    """
+    returns, hold, benchmark, traded = np.asarray(series)
+    alpha, beta = regress(returns, hold)
     return {
         "bars": len(returns),
         "sharpe": float(sharpe(returns, bars_per_year)),
         "hold_sharpe": float(sharpe(hold, bars_per_year)),
+        "benchmark_sharpe": float(sharpe(benchmark, bars_per_year)),
         "sortino": sortino(returns, bars_per_year),
         "cagr": cagr(returns, years),
         "max_drawdown": float(drawdown(returns).min()),
         "turnover": float(traded.mean() * bars_per_year),
-        "alpha": alpha,
+        "alpha": alpha * bars_per_year,
         "beta": beta,
     }

@@ -1,4 +1,4 @@
-"""Many strategies at once: is any better than holding, and which are tied for best?
+"""Many strategies at once: is any better than the benchmark, and which are tied for best?
 
 Both tests compare means, so they are given `block_sharpes`, which also makes their cost independent
 of the number of dates. `arch` and SciPy are slow to import, and are loaded late.
@@ -17,17 +17,16 @@ MOST_BLOCKS = 200
 COLUMNS = ["kind", "name", "method", "rank", "test_sharpe", "p_value", "tied_with_best"]
 
 
-def spa_p_value(strategies: np.ndarray, hold: np.ndarray) -> float:
-    """Hansen's test that no strategy has a higher Sharpe ratio than holding.
+def spa_p_value(strategies: np.ndarray, benchmark: np.ndarray) -> float:
+    """Hansen's test that no strategy has a higher Sharpe ratio than the benchmark.
 
     Args:
         strategies: [strategies, dates] Net returns.
-        hold: [dates]
     """
-    if len(strategies) < 2 or len(hold) < FEWEST_DATES:
+    if len(strategies) < 2 or len(benchmark) < FEWEST_DATES:
         return np.nan
-    leads = _scores(strategies) - _scores(hold)
-    leads = leads[leads.std(-1) > ROUNDING]  # A copy of holding has no lead to test.
+    leads = _scores(strategies) - _scores(benchmark)
+    leads = leads[leads.std(-1) > ROUNDING]  # A copy of the benchmark has no lead to test.
     if not len(leads):
         return 1.0
     from arch.bootstrap import SPA
@@ -59,27 +58,20 @@ def tie_p_values(strategies: np.ndarray) -> np.ndarray:
     return np.minimum(distinct * (distinct - 1) * stdtr(scores.shape[1] - 1, worst), 1)
 
 
-def tested_settings(evidence: Evidence) -> pd.DataFrame:
-    """The test returns of the settings that never diverged, on the ledger's dates."""
-    complete = evidence.test_returns.dropna(axis="columns")
-    return complete.reindex(evidence.ledger.calendar, fill_value=0.0)
-
-
-def ranking(evidence: Evidence, fold: np.ndarray) -> pd.DataFrame:
-    """Settings, then methods, each best first by test Sharpe. `fold` is [calendar]."""
-    settings = tested_settings(evidence)
+def ranking(evidence: Evidence) -> pd.DataFrame:
+    """Settings, then methods, each best first by test Sharpe."""
+    settings, fold = evidence.tested, evidence.fold_by_date
     if settings.empty:
         return pd.DataFrame(columns=COLUMNS)
-    per_year = evidence.ledger.dates_per_year
+    per_year = evidence.ledger.panel.dates_per_year
     members = pd.Series(evidence.methods, dtype=str)[settings.columns]
-    methods = pd.DataFrame(
-        {
-            method: method_returns(settings[names.index], evidence.valid_returns, fold)
-            for method, names in members.groupby(members)
-        }
-    )
+    methods = {
+        method: method_returns(settings[names.index], evidence.valid_returns, fold)
+        for method, names in members.groupby(members)
+    }
     by_setting = _rank(settings, per_year).assign(kind="setting", method=members)
-    by_method = _rank(methods, per_year).assign(kind="method", method=lambda table: table.index)
+    by_method = _rank(pd.DataFrame(methods), per_year).assign(kind="method")
+    by_method["method"] = by_method.index
     return pd.concat([by_setting, by_method]).reset_index(names="name")[COLUMNS]
 
 
@@ -104,11 +96,8 @@ def method_returns(
 
 def _rank(returns: pd.DataFrame, bars_per_year: float) -> pd.DataFrame:
     strategies = returns.to_numpy(float).T
-    figures = {
-        "test_sharpe": sharpe(strategies, bars_per_year),
-        "p_value": tie_p_values(strategies),
-    }
-    table = pd.DataFrame(figures, index=returns.columns)
+    table = pd.DataFrame({"test_sharpe": sharpe(strategies, bars_per_year)}, returns.columns)
+    table["p_value"] = tie_p_values(strategies)
     table["rank"] = table["test_sharpe"].round(9).rank(method="min", ascending=False).astype(int)
     table["tied_with_best"] = table["p_value"] > 1 - CONFIDENCE
     return table.sort_values("rank", kind="stable")

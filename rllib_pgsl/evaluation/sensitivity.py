@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from rllib_pgsl.evaluation.benchmark import Benchmark
 from rllib_pgsl.evaluation.significance import ROUNDING
 from rllib_pgsl.market.ledger import Ledger, sharpe
 
@@ -14,31 +15,28 @@ EXTRA_LAGS = (0, 1, 2, 3, 5)
 HIGHEST_FEE_BPS = 1_024
 
 
-def fee_bps(ledger: Ledger) -> float:
-    return round(ledger.fee / BPS, 9)
-
-
-def sensitivity(ledger: Ledger, agent: np.ndarray, hold: np.ndarray) -> pd.DataFrame:
+def sensitivity(
+    ledger: Ledger, positions: dict[str, np.ndarray], benchmark: Benchmark
+) -> pd.DataFrame:
     """A row for each fee and for each extra bar of lag. The agent is not retrained."""
-    pair, paid = np.stack([agent, hold]), fee_bps(ledger)
-    rows = [("fee", fee, 0, *_sharpes_at(fee, ledger, pair)) for fee in sorted({*FEES_BPS, paid})]
-    for extra in range(max(EXTRA_LAGS) + 1):
-        if extra in EXTRA_LAGS:
-            rows.append(("lag", paid, extra, *ledger.sharpe(pair)))
-        pair = ledger.previous(pair)
-    table = pd.DataFrame(rows, columns=["varied", "fee_bps", "extra_lag", "sharpe", "hold_sharpe"])
-    return table.assign(difference=table["sharpe"] - table["hold_sharpe"])
+    paid = round(ledger.fee.mean() / BPS, 9)
+    cases = [("fee", fee, 0) for fee in sorted({*FEES_BPS, paid})]
+    cases += [("lag", paid, extra) for extra in EXTRA_LAGS]
+    table = pd.DataFrame(cases, columns=["varied", "fee_bps", "extra_lag"])
+    for column, name in (("sharpe", "agent"), ("hold_sharpe", "hold")):
+        table[column] = [_sharpe(ledger, positions[name], fee, lag) for _, fee, lag in cases]
+    table["benchmark_sharpe"] = [_sharpe(ledger, benchmark, fee, lag) for _, fee, lag in cases]
+    return table.assign(difference=table["sharpe"] - table["benchmark_sharpe"])
 
 
-def break_even_fee_bps(ledger: Ledger, agent: np.ndarray, hold: np.ndarray) -> float:
-    """The fee at which the agent's Sharpe ratio falls to holding's.
+def break_even_fee_bps(ledger: Ledger, agent: np.ndarray, benchmark: Benchmark) -> float:
+    """The fee at which the agent's Sharpe ratio falls to the benchmark's.
 
     NaN if it is not ahead even without fees, or is still ahead at a fee of a tenth of each trade.
     """
-    pair = np.stack([agent, hold])
 
     def lead(fee: float) -> float:
-        return float(np.subtract(*_sharpes_at(fee, ledger, pair)))
+        return _sharpe(ledger, agent, fee) - _sharpe(ledger, benchmark, fee)
 
     if lead(0) <= ROUNDING:
         return np.nan
@@ -53,7 +51,12 @@ def break_even_fee_bps(ledger: Ledger, agent: np.ndarray, hold: np.ndarray) -> f
     return float(np.interp(0, [lead(high), lead(low)], [high, low]))
 
 
-def _sharpes_at(fee: float, ledger: Ledger, decisions: np.ndarray) -> np.ndarray:
-    # Only settling depends on the fee. The first ledger has already worked out the calendar.
-    _, net = replace(ledger, fee=fee * BPS).settle(decisions)
-    return sharpe(ledger.portfolio(net), ledger.dates_per_year)
+def _sharpe(ledger: Ledger, strategy: np.ndarray | Benchmark, fee: float, lag: int = 0) -> float:
+    """The Sharpe ratio at a fee in basis points, with each decision filled `lag` bars later."""
+    if isinstance(strategy, Benchmark):
+        if strategy.positions is None:
+            return float(sharpe(strategy.returns, ledger.panel.dates_per_year))
+        strategy = strategy.positions
+    for _ in range(lag):
+        strategy = ledger.panel.previous(strategy)
+    return float(replace(ledger, fee=np.full_like(ledger.fee, fee * BPS)).sharpe(strategy))

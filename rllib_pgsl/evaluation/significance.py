@@ -34,7 +34,7 @@ class Comparison:
 
     verdict: Verdict
     agent_sharpe: float
-    hold_sharpe: float
+    benchmark_sharpe: float
     difference: float
     low: float
     high: float
@@ -42,28 +42,28 @@ class Comparison:
     """The true difference that a test like this one would detect four times in five."""
 
 
-def compare_sharpe(agent: np.ndarray, hold: np.ndarray, bars_per_year: float) -> Comparison:
-    """The verdict on an agent's net returns against holding's, both [dates]. Deterministic."""
-    pair = np.array([agent, hold], dtype=float)
+def compare_sharpe(agent: np.ndarray, benchmark: np.ndarray, bars_per_year: float) -> Comparison:
+    """The verdict on an agent's net returns against a benchmark's, both [dates]. Deterministic."""
+    pair = np.array([agent, benchmark], dtype=float)
     if not np.isfinite(pair).all():
         raise ValueError("Returns must be finite to be compared.")
-    agent_sharpe, hold_sharpe = sharpe(pair, bars_per_year).tolist()
-    difference = agent_sharpe - hold_sharpe
+    agent_sharpe, benchmark_sharpe = sharpe(pair, bars_per_year).tolist()
+    difference = agent_sharpe - benchmark_sharpe
     margin, error = ALLOWANCE * np.sqrt(bars_per_year) * np.array(_margin_and_error(pair))
     low, high = float(difference - margin), float(difference + margin)
     # An error estimated from few blocks is uncertain, which costs power. The 4 is from simulation.
-    few_blocks = 1 + 4 / block_count(len(hold))
+    few_blocks = 1 + 4 / block_count(len(benchmark))
     detectable = float(few_blocks * (margin + NormalDist().inv_cdf(POWER) * error))
-    if len(hold) < FEWEST_DATES_FOR_POWER:
+    if len(benchmark) < FEWEST_DATES_FOR_POWER:
         detectable = np.nan
     verdict = _verdict(pair, low, high)
-    return Comparison(verdict, agent_sharpe, hold_sharpe, difference, low, high, detectable)
+    return Comparison(verdict, agent_sharpe, benchmark_sharpe, difference, low, high, detectable)
 
 
 def _verdict(pair: np.ndarray, low: float, high: float) -> Verdict:
-    agent, hold = pair
+    agent, benchmark = pair
     if agent.min() <= RUIN:  # One bar of -100% may leave a fine Sharpe ratio, but nothing else.
-        return "unclear" if hold.min() <= RUIN else "loses"
+        return "unclear" if benchmark.min() <= RUIN else "loses"
     if high < -ROUNDING:
         return "loses"
     # Cash is ahead in any falling market, which shows nothing about an agent that never left it.
@@ -97,12 +97,12 @@ def _difference_and_error(moments: np.ndarray, drawn: np.ndarray) -> tuple[np.nd
     """Each resample's difference in Sharpe ratio and its delta-method standard error.
 
     Args:
-        moments: [3, 2, blocks] Of the agent and of holding.
+        moments: [3, 2, blocks] Of the agent and of the benchmark.
         drawn: [resamples, blocks] The same for both, which is what pairs them.
     """
     totals = moments @ drawn.T
     mean, precision = mean_and_precision(totals)
-    agent, hold = mean * precision
+    agent, benchmark = mean * precision
     gradient = sharpe_gradient(totals) * np.array([[1], [-1]])
     influence = gradient.reshape(6, -1).T @ moments.reshape(6, -1)
-    return agent - hold, np.sqrt((drawn * influence**2).sum(-1))
+    return agent - benchmark, np.sqrt((drawn * influence**2).sum(-1))

@@ -1,1 +1,1 @@
-"""Folds, the Tune sweep, choosing and scoring."""
+"""A run, from its settings to its verdict. `run.py` has the steps in order."""

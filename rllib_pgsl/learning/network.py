@@ -1,8 +1,9 @@
 """The actor and critic of a batch of independent agents."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -11,22 +12,21 @@ from torch import Tensor, nn
 from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning import streams
-from rllib_pgsl.learning.dense import Layers, weights_and_biases
-from rllib_pgsl.learning.layout import Layout
-from rllib_pgsl.market.tables import Market
-from rllib_pgsl.settings.training import WITH_CRITIC, Training
+from rllib_pgsl.learning.agents import Agents
+from rllib_pgsl.learning.linear import linear, relu_layer
+from rllib_pgsl.market.market import Market
+from rllib_pgsl.settings.training import Training
 
 Weights = Mapping[str, np.ndarray]
 """An actor's parameters by name, each with agents on its first axis."""
-NetworkMaker = Callable[[int, int], nn.Module]
 ALL = slice(None)
 
 
 class Outputs(NamedTuple):
     logits: Tensor
     """[agents, actions, steps]"""
-    values: Tensor | None = None
-    """[agents, steps]"""
+    values: Any = None
+    """[agents, steps], if there is a critic."""
 
 
 class Actor(Protocol):
@@ -41,46 +41,72 @@ class Actor(Protocol):
 
 
 class Stacked(nn.Module):
-    """Named tensors with an axis of agents, held as one parameter of shape [agents, size]."""
+    """One module for each agent, with all their weights in one parameter of [agents, size].
 
-    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+    Each weight is padded to whole cache lines. Vector code rounds by where an array starts and
+    ends, and an agent must learn the same bits wherever it stands in its batch.
+    """
+
+    def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
-        self.layout = Layout({name: each.shape[1:] for name, each in tensors.items()})
-        self.flat = nn.Parameter(self.layout.pack(list(tensors.values())))
+        self.shapes = {name: each.shape[1:] for name, each in weights.items()}
+        rows = [each.detach().flatten(1) for each in weights.values()]
+        padded = [nn.functional.pad(each, (0, -each.shape[1] % 16)) for each in rows]
+        self.flat = nn.Parameter(torch.cat(padded, 1))
+        self._sizes = [each.shape[1] for each in padded]
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Views by name, of the parameter or of its gradient."""
-        return dict(zip(self.layout.shapes, self.layout.views(flat), strict=True))
+        parts = zip(self.shapes.items(), flat.split_with_sizes(self._sizes, 1), strict=True)
+        return {
+            name: (part[:, : shape.numel()] if shape.numel() % 16 else part).view(-1, *shape)
+            for (name, shape), part in parts
+        }
+
+    def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
+        """[agents or 1, features, steps] to [agents, outputs, steps].
+
+        A CPU takes one agent at a time, so that a layer is still in cache for the next.
+        """
+        weights = list(self.named(self.flat if agents == ALL else self.flat[agents]).values())
+        if not observations.is_cpu and isinstance(self, Perceptron):
+            return self.one(weights, observations.expand(len(weights[0]), -1, -1))
+        seen = [each.clone() for each in observations.unbind()]  # Copies all start alike.
+        seen *= len(weights[0]) // len(seen)
+        by_agent = zip(*(each.unbind() for each in weights), strict=True)
+        outputs = list(map(self.one, by_agent, seen))
+        for each in outputs[1:] if outputs[0].requires_grad else ():
+            each.register_hook(torch.clone)  # And so do their gradients.
+        return torch.stack(outputs)
+
+    def one(self, weights: Sequence[Tensor], observations: Tensor) -> Tensor:
+        """One agent's [features, steps] to [outputs, steps]."""
+        raise NotImplementedError
 
 
 class Perceptron(Stacked):
     """Fully connected ReLU layers, started as `torch.nn.Linear` starts them."""
 
-    def __init__(self, widths: Sequence[int], keys: Sequence[int]) -> None:
-        tensors: dict[str, Tensor] = {}
-        for layer, (inputs, outputs) in enumerate(pairwise(widths)):
-            own_keys = [streams.key(key, layer) for key in keys]
-            draws = streams.uniform(streams.counters(own_keys, outputs, inputs + 1))
-            start = (2 * draws - 1) / inputs**0.5
-            spare_rows = int(layer < len(widths) - 2)
-            tensors[f"layer{layer}"] = nn.functional.pad(start, (0, 0, 0, spare_rows))
-        super().__init__(tensors)
-        self._layers: Layers | None = None
+    def __init__(self, hidden: Sequence[int], inputs: int, outputs: int, keys: list[int]) -> None:
+        weights: dict[str, Tensor] = {}
+        for layer, (ins, outs) in enumerate(pairwise((inputs, *hidden, outputs))):
+            places = streams.counters([streams.key(key, layer) for key in keys], outs, ins + 1)
+            start = (2 * streams.uniform(places) - 1) / ins**0.5
+            weights |= {f"weight{layer}": start[..., :-1], f"bias{layer}": start[..., -1:]}
+        super().__init__(weights)
 
-    def named(self, flat: Tensor) -> dict[str, Tensor]:
-        return weights_and_biases(self.layout.views(flat))
-
-    def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
-        flat = self.flat if agents == ALL else self.flat[agents]
-        if self._layers is None or not self._layers.views(flat):
-            self._layers = Layers(flat, self.layout)
-        return self._layers(observations, flat)
+    def one(self, weights: Sequence[Tensor], observations: Tensor) -> Tensor:
+        for layer in range(0, len(weights) - 2, 2):
+            observations = relu_layer(weights[layer], weights[layer + 1], observations)
+        return linear(weights[-2], weights[-1], observations)
 
 
 class UsersNetwork(Stacked):
-    """A user's `[batch, inputs] -> [batch, outputs]` module, with weights for each agent."""
+    """A user's `[batch, inputs] -> [batch, outputs]` module."""
 
-    def __init__(self, make: NetworkMaker, inputs: int, outputs: int, keys: Sequence[int]) -> None:
+    def __init__(
+        self, make: Callable[..., Any], inputs: int, outputs: int, keys: list[int]
+    ) -> None:
         copies = []
         with torch.random.fork_rng(devices=[]):
             for key in keys:
@@ -92,66 +118,50 @@ class UsersNetwork(Stacked):
         super().__init__(torch.func.stack_module_state(copies)[0])
         self._template = [template]  # In a list, so that its parameters are not registered.
 
-    def forward(self, observations: Tensor, agents: slice = ALL) -> Tensor:
-        template, outputs = self._template[0].to(observations.device), []
-        flat = self.flat[agents]
-        for own, seen in zip(flat.split(1), observations.expand(len(flat), -1, -1), strict=True):
-            weights = {name: each[0] for name, each in self.named(own).items()}
-            outputs.append(torch.func.functional_call(template, weights, seen.T.clone()).T)
-        return torch.stack(outputs)
+    def one(self, weights: Sequence[Tensor], observations: Tensor) -> Tensor:
+        template = self._template[0].to(observations.device)
+        named = dict(zip(self.shapes, weights, strict=True))
+        return torch.func.functional_call(template, named, observations.T).T
 
 
 def _check_rows_are_independent(module: nn.Module, inputs: int, outputs: int) -> None:
-    """A batch's rows are days, so a network that mixes them would read the future."""
+    """Refuse a network that mixes a batch's rows: any other row may be a later day."""
     rows = torch.randn(8, inputs)
-    whole = module(rows)
-    if whole.shape != (8, outputs):
+    # Weights of its own may hide the mixing, as zeros do, until they are trained.
+    weights = {name: torch.randn_like(each) / 4 for name, each in module.named_parameters()}
+    apply = partial(torch.func.functional_call, module, weights)
+    if (whole := apply(rows)).shape != (8, outputs):
         raise InputError(
             f"network: expected [batch, {inputs}] to give [batch, {outputs}], "
             f"but a batch of 8 gave {list(whole.shape)}."
         )
-    if not torch.allclose(module(rows[:4]), whole[:4], atol=1e-5):
-        raise InputError("network: a row's output depends on later rows, which is look-ahead.")
+    halves = torch.cat([apply(rows[:4]), apply(rows[4:])])
+    if not torch.allclose(halves, whole, 1e-4, 1e-5 * whole.abs().max().item(), equal_nan=True):
+        raise InputError("network: a row's output depends on other rows, which is look-ahead.")
 
 
 class Network(nn.Module):
-    def __init__(
-        self,
-        inputs: int,
-        actions: int,
-        seeds: Sequence[int],
-        hidden: Sequence[int] = (64, 64),
-        critic: Literal["shared", "separate"] | None = None,
-        make: NetworkMaker | None = None,
-        fold: int = 0,
-    ) -> None:
+    def __init__(self, agents: Agents, inputs: int, actions: int) -> None:
         super().__init__()
+        options, critic = agents.options, agents.method.critic
+        make: Any = partial(Perceptron, options.hidden)
+        if options.network:
+            make = partial(UsersNetwork, plugins.resolve(options.network))
 
         def part(name: str, outputs: int) -> Stacked:
-            keys = [streams.key(name, seed, fold) for seed in seeds]
-            if make:
-                return UsersNetwork(make, inputs, outputs, keys)
-            return Perceptron((inputs, *hidden, outputs), keys)
+            keys = [streams.key(name, seed, agents.fold) for seed in agents.seeds]
+            return make(inputs, outputs, keys)
 
-        self.agents, self.actions, self.shared = len(seeds), actions, critic == "shared"
+        self.agents, self.actions = len(agents), actions
+        self.shared = critic and options.vf_share_layers
         self.actor = part("actor", actions + self.shared)
-        self.critic = part("critic", 1) if critic == "separate" else None
-
-    @classmethod
-    def of(
-        cls, options: Training, inputs: int, actions: int, seeds: Sequence[int], fold: int = 0
-    ) -> "Network":
-        sharing: Literal["shared", "separate"] = "shared" if options.vf_share_layers else "separate"
-        critic = sharing if options.method in WITH_CRITIC else None
-        make = plugins.resolve(options.network) if options.network else None
-        return cls(inputs, actions, seeds, options.hidden, critic, make, fold)
+        self.critic = part("critic", 1) if critic and not self.shared else None
 
     @classmethod
     def restored(cls, options: Training, market: Market, weights: Weights) -> "Network":
         """The actors that have these weights, on the CPU."""
-        seeds = range(len(next(iter(weights.values()))))
-        network = cls.of(options, market.observation_size, len(market.rules.targets), seeds)
-        network.critic = None
+        agents = Agents(options, range(len(next(iter(weights.values())))))
+        network = cls(agents, market.observation_size, len(market.actions))
         network.load(weights)
         return network
 
@@ -160,17 +170,19 @@ class Network(nn.Module):
         outputs = self.actor(observations)
         if self.shared:
             return Outputs(outputs[:, :-1], outputs[:, -1])
-        return Outputs(
-            outputs, None if self.critic is None else self.critic(observations).squeeze(1)
-        )
+        return Outputs(outputs, None if self.critic is None else self.values(observations))
 
     def logits(self, observations: Tensor, agents: slice = ALL) -> Tensor:
         """The actors alone."""
         return self.actor(observations, agents)[:, : self.actions]
 
+    def values(self, observations: Tensor) -> Tensor:
+        """The critics alone."""
+        return self.critic(observations).squeeze(1) if self.critic else self(observations).values
+
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return self.actor.flat.device
 
     def export(self) -> dict[str, np.ndarray]:
         weights = self.actor.named(self.actor.flat.detach())

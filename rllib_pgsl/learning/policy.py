@@ -1,41 +1,44 @@
-"""From logits to the distribution that is sampled, with either form of epsilon."""
+"""The distribution over discrete actions, with either form of epsilon."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-import torch
 from torch import Tensor
 
-from rllib_pgsl.settings.training import Training
-
-_ACT_GREEDILY = ("supervised", "imitation")
+from rllib_pgsl.learning.agents import Agents
 
 
-@dataclass
+@dataclass(frozen=True)
 class Policy:
-    """Constant tensors of shape [agents, actions, ...], each computed when first read."""
+    """Tensors are [agents, actions, steps]. Only `log_prob` carries a gradient."""
 
     logits: Tensor
-    epsilon: float = 0.0
+    epsilon: Tensor | None = None
+    """[agents, 1, 1]"""
     greedy: bool = False
 
     @classmethod
-    def of(cls, logits: Tensor, options: Training, update: int) -> "Policy":
-        greedy = options.epsilon_form == "greedy" or options.method in _ACT_GREEDILY
-        return cls(logits.detach(), options.epsilon_at(update), greedy)
+    def of(cls, logits: Tensor, agents: Agents, update: int) -> "Policy":
+        return cls(logits, agents.at("epsilon", update), agents.options.acts_greedily)
+
+    def log_prob(self, actions: Tensor | None = None) -> Tensor:
+        """`log pi` of the actions [agents, listed, steps], or else of every action."""
+        log_pi = self.logits.log_softmax(1)
+        return log_pi if actions is None else log_pi.gather(1, actions)
 
     @cached_property
     def pi(self) -> Tensor:
         """The network's probabilities."""
-        return self.logits.softmax(1)
+        return self.logits.detach().softmax(1)
 
     @cached_property
     def mu(self) -> Tensor:
         """The probabilities that actions are drawn from."""
-        chosen = one_hot(argmax(self.logits), self.logits) if self.greedy else self.pi
-        if not self.epsilon:
+        chosen = self.one_hot(argmax(self.logits)[:, 0]) if self.greedy else self.pi
+        if self.epsilon is None:
             return chosen
-        return (1 - self.epsilon) * chosen + self.epsilon / self.logits.shape[1]
+        return ((1 - self.epsilon) * chosen).add_(self.epsilon / self.logits.shape[1])
 
     @property
     def optimised(self) -> Tensor:
@@ -43,18 +46,16 @@ class Policy:
         return self.pi if self.greedy else self.mu
 
     def sample(self, draws: Tensor) -> Tensor:
-        """[agents, 1, ...] Actions, by inverting the cumulative distribution at uniform draws."""
-        if self.greedy and not self.epsilon:
-            return argmax(self.logits)
-        below = self.mu.narrow(1, 0, self.mu.shape[1] - 1).cumsum(1) <= draws
+        """[agents, 1, steps] Actions, by inverting the cumulative distribution at uniform draws."""
+        below = self.mu[:, :-1].cumsum(1) <= draws
         return below.sum(1, keepdim=True)
+
+    def one_hot(self, actions: Tensor, weight: Tensor | None = None) -> Tensor:
+        """[agents, steps] actions, each as a column that holds 1, or else its `weight`."""
+        marks: Any = 1.0 if weight is None else weight[:, None]
+        return self.logits.new_zeros(self.logits.shape).scatter_(1, actions[:, None], marks)
 
 
 def argmax(scores: Tensor) -> Tensor:
     """Over actions, keeping that axis. `Tensor.argmax` is 20 times slower off the last axis."""
-    return scores.max(1, keepdim=True).indices
-
-
-def one_hot(actions: Tensor, like: Tensor) -> Tensor:
-    """[agents, 1, ...] actions as rows of the shape of `like`."""
-    return torch.zeros(like.shape, dtype=like.dtype, device=like.device).scatter_(1, actions, 1.0)
+    return scores.detach().max(1, keepdim=True).indices

@@ -4,26 +4,26 @@ Prices do not depend on actions, so one forward pass gives every day's logits. W
 sees its position, it gives them for every position, and a scan finds the path that was taken.
 """
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from rllib_pgsl.learning import streams
-from rllib_pgsl.learning.backward_pass import Alternatives
+from rllib_pgsl.learning.action_values import Alternatives
+from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.learning.batch import Batch
-from rllib_pgsl.learning.network import ALL, Network
-from rllib_pgsl.learning.payment import Payment, swapped_sharpe
-from rllib_pgsl.learning.policy import Policy
+from rllib_pgsl.learning.episodes import Episodes, TableTensors
+from rllib_pgsl.learning.network import ALL, Network, Outputs
+from rllib_pgsl.learning.policy import Policy, argmax
+from rllib_pgsl.learning.rewards import Rewards, swapped_sharpe
 from rllib_pgsl.learning.scan import follow
-from rllib_pgsl.learning.windows import Tape, Windows
-from rllib_pgsl.market.tables import Market
-from rllib_pgsl.settings.training import COUNTERFACTUAL, Training
+from rllib_pgsl.market.market import Market
 
 
-class Play(NamedTuple):
-    """What the agents did. It is all that a remote runner has to send back."""
+class Trajectories(NamedTuple):
+    """The states and actions of a batch: all that a remote runner has to send back."""
 
     states: Tensor
     """[agents, steps]"""
@@ -34,126 +34,169 @@ class Play(NamedTuple):
 
 
 class Rollouts:
-    def __init__(
-        self, market: Market, options: Training, seeds: Sequence[int], fold: int = 0
-    ) -> None:
-        device = torch.device(options.device)
-        self.options, self.tape = options, Tape(market, device)
-        self.payment = Payment(market.rules.reward, len(seeds), device)
-        self.states = len(market.rules.sizes)
-        keys = [streams.key("episodes", seed, fold) for seed in seeds]
-        places = streams.counters(keys, options.episodes_per_update, self.tape.width + 1).to(device)
+    """Samples episodes of one asset each, from a market's payoff tables."""
+
+    def __init__(self, market: Market, agents: Agents) -> None:
+        self.agents, self.tables = agents, TableTensors(market.tables, agents.device)
+        self.rewards = Rewards(market.settings.reward, len(agents), agents.device)
+        self.states = len(market.actions.states)
+        self.steps = torch.zeros(len(agents), dtype=torch.long, device=agents.device)
+        """[agents] How many have been sampled, less padding."""
+        keys = [streams.key("episodes", seed, agents.fold) for seed in agents.seeds]
+        shape = agents.options.episodes_per_update, self.tables.width + 1
+        places = streams.counters(keys, *shape).to(agents.device)
         self._window_places, self._step_places = places[..., 0], places[..., 1:].contiguous()
-        self._only_window = Windows(self.tape, torch.zeros_like(places[:1, :, 0]))
+        self._only_window = Episodes(self.tables, torch.zeros_like(places[:1, :, 0]))
 
-    def sample(self, network: Network, update: int) -> Batch:
-        windows = self.windows(update)
+    def sample(self, network: Network, update: int) -> tuple[Batch, Outputs]:
+        """A batch, and the network's outputs on it."""
+        episodes = self.episodes(update)
         # The loss needs a gradient only in the states visited, unless it covers them all.
-        reusable = self.states == 1 or self.options.method == "exact"
-        if not reusable:
-            return self.settle(self.play(network, update, windows), update, windows)
-        outputs = network(windows.every_state)
-        batch = self.settle(self._act(outputs.logits, update, windows, ALL, ALL), update, windows)
-        batch.outputs = outputs
-        return batch
+        if self.states > 1 and not self.agents.method.every_state:
+            return self.make_batch(network, self.act(network, update, episodes), update, episodes)
+        outputs = network(episodes.every_state)
+        taken = self._draw(outputs.logits, update, episodes, ALL, ALL)
+        return self.make_batch(network, taken, update, episodes, outputs)
 
-    def windows(self, update: int, agents: slice = ALL, episodes: slice = ALL) -> Windows:
-        if self.tape.count > 1:
-            draws = streams.uniform(self._window_places[agents, episodes], update)
-            return Windows(self.tape, (draws.double() * self.tape.count).long())
-        if episodes == ALL:
+    def episodes(self, update: int, agents: slice = ALL, part: slice = ALL) -> Episodes:
+        count = len(self.tables.lengths)
+        if count > 1:
+            draws = streams.uniform(self._window_places[agents, part], update)
+            return Episodes(self.tables, (draws.double() * count).long())
+        if part == ALL:
             return self._only_window  # Its tables are already cut.
-        return Windows(self.tape, self._only_window.index[:, episodes])
+        return Episodes(self.tables, self._only_window.windows[:, part])
 
     @torch.no_grad()
-    def play(
+    def act(
         self,
         network: Network,
         update: int,
-        windows: Windows,
+        episodes: Episodes,
         agents: slice = ALL,
-        episodes: slice = ALL,
-    ) -> Play:
-        logits = network.logits(windows.every_state, agents)
-        return self._act(logits, update, windows, agents, episodes)
+        part: slice = ALL,
+    ) -> Trajectories:
+        """What some of the agents do, in some of their episodes."""
+        logits = network.logits(episodes.every_state, agents)
+        return self._draw(logits, update, episodes, agents, part)
 
-    def _act(
-        self, logits: Tensor, update: int, windows: Windows, agents: slice, episodes: slice
-    ) -> Play:
-        policy = Policy.of(logits.unflatten(2, (self.states, -1)), self.options, update)
-        draws = streams.uniform(self._step_places[agents, episodes], update)
-        actions = policy.sample(draws.view(len(draws), 1, 1, -1)).squeeze(1)
-        chances = policy.mu if self.options.method in COUNTERFACTUAL else None
+    def _draw(
+        self, logits: Tensor, update: int, episodes: Episodes, agents: slice, part: slice
+    ) -> Trajectories:
+        policy, by_state = Policy.of(logits, self.agents, update), (self.states, -1)
+        if policy.epsilon is not None:
+            policy = replace(policy, epsilon=policy.epsilon[agents])
+        if policy.greedy and policy.epsilon is None:
+            actions = argmax(logits)
+        else:
+            draws = streams.uniform(self._step_places[agents, part], update).flatten(1)[:, None]
+            actions = policy.sample(draws if self.states == 1 else draws.repeat(1, 1, self.states))
+        chances = policy.mu.unflatten(2, by_state) if self.agents.method.counterfactual else None
+        actions = actions.squeeze(1)
         if self.states == 1:
-            actions = actions.squeeze(1)
-            return Play(torch.zeros_like(actions), actions, chances)
-        moves = self.tape.successors.T.expand(len(actions), -1, -1).gather(2, actions)
-        windows.by_episode(moves)[..., -1] = 0  # The next episode starts flat.
+            return Trajectories(torch.zeros_like(actions), actions, chances)
+        actions = actions.unflatten(1, by_state)
+        moves = self.tables.successors.T.expand(len(actions), -1, -1).gather(2, actions)
+        episodes.by_episode(moves)[..., -1] = 0  # The next episode starts flat.
         states = follow(moves, torch.zeros_like(moves[:, :1, :1]))
-        return Play(states[:, 0], actions.gather(1, states)[:, 0], chances)
+        return Trajectories(states[:, 0], actions.gather(1, states)[:, 0], chances)
 
-    def settle(self, play: Play, update: int, windows: Windows) -> Batch:
-        """Look up what the actions paid."""
-        agents, steps = play.actions.shape
-        cell = play.states.add(play.actions, alpha=self.states)[:, None]
+    def make_batch(
+        self,
+        network: Network,
+        taken: Trajectories,
+        update: int,
+        episodes: Episodes,
+        outputs: Outputs | None = None,
+    ) -> tuple[Batch, Outputs]:
+        """The batch that holds what these actions paid, and the network's outputs on it."""
+        agents, steps = taken.actions.shape
+        choice = taken.states.add(taken.actions, alpha=self.states)[:, None]
 
-        def taken(table: Tensor) -> Tensor:
-            return table.flatten(1, 2).expand(agents, -1, -1).gather(1, cell)[:, 0]
+        def chosen(table: Tensor) -> Tensor:
+            return table.flatten(1, 2).expand(agents, -1, -1).gather(1, choice)[:, 0]
 
-        payoffs, live = taken(windows.payoffs), windows.real
-        if windows.survives is not None:
-            ruined = windows.by_episode(~taken(windows.survives))
+        payoffs, live, ruined = chosen(episodes.payoffs), episodes.unpadded, None
+        if episodes.survives is not None:
+            ruined = episodes.by_episode(~chosen(episodes.survives))
             solvent = (ruined.cumsum(-1) <= ruined).flatten(1)
             live = solvent if live is None else solvent & live
         presence = None if live is None else live.expand(agents, -1).float()
-        if presence is not None:
-            payoffs = payoffs * presence
-        rewards = self.payment.for_steps(payoffs, windows)
+        self.steps += steps if live is None else live.sum(-1)
+        payoffs = payoffs if presence is None else payoffs * presence
+        rewards = self.rewards.for_steps(payoffs, episodes)
+        alternatives = self._alternatives(taken, payoffs, episodes)
+        observations = self._observations(taken.states, episodes)
+        outputs = outputs or network(observations)
+        tails = None
+        if self.agents.method.critic:
+            tails = self._tails(network, outputs.values, taken, episodes, ruined)
         batch = Batch(
-            self._observations(play, windows),
-            play.actions,
+            observations,
+            taken.actions,
             rewards if presence is None else rewards * presence,
-            windows.ends,
-            presence=presence,
-            alternatives=self._alternatives(play, payoffs, windows),
-            update=update,
-            env_steps=steps if presence is None else presence.sum(-1).long().numpy(force=True),
+            episodes.ends,
+            update,
+            self.rewards.for_episodes(payoffs, episodes),
+            tails,
+            presence,
+            alternatives,  # type: ignore[arg-type]
         )
-        batch.episode_rewards = self.payment.for_episodes(payoffs, windows)
-        return self._in_every_state(batch, windows) if self.options.method == "exact" else batch
+        if self.agents.method.every_state and alternatives and not alternatives.one_step:
+            # A step is then a (state, day) pair, which counts as much as it is likely.
+            chance = alternatives.occupancy() * self.states
+            chance = chance if episodes.unpadded is None else chance * episodes.unpadded[:, None]
+            actions = batch.actions.repeat(1, self.states)
+            batch = replace(batch, actions=actions, presence=chance.flatten(1))
+        return batch, outputs
 
-    def _observations(self, play: Play, windows: Windows) -> Tensor:
-        if self.states == 1 or self.options.method == "exact":
-            return windows.every_state
-        position = self.tape.sizes.take(play.states)[:, None]
-        return torch.cat([windows.features.expand(len(position), -1, -1), position], 1)
+    def _observations(self, states: Tensor, episodes: Episodes) -> Tensor:
+        if self.states == 1 or self.agents.method.every_state:
+            return episodes.every_state
+        return self._with_level(episodes.features, states)
 
-    def _alternatives(self, play: Play, payoffs: Tensor, windows: Windows) -> Alternatives | None:
-        if play.chances is None:
+    def _with_level(self, features: Tensor, states: Tensor) -> Tensor:
+        level = self.tables.levels.take(states)[:, None]
+        return torch.cat([features.expand(len(level), -1, -1), level], 1)
+
+    @torch.no_grad()
+    def _tails(
+        self,
+        network: Network,
+        values: Tensor,
+        taken: Trajectories,
+        episodes: Episodes,
+        ruined: Tensor | None,
+    ) -> Tensor:
+        """The critic's value after each episode's last step: a window's end is a truncation."""
+        if self.states == len(self.tables.lengths) == 1 and ruined is None:
+            return values * episodes.ends  # The data ends too, so the last observation repeats.
+        last, seen = (
+            (episodes.lengths - 1).expand(len(taken.actions), -1, -1),
+            episodes.next_features,
+        )
+        if self.states > 1:
+            state, action = (
+                episodes.by_episode(each).gather(2, last)[..., 0] for each in taken[:2]
+            )
+            seen = self._with_level(seen, self.tables.successors[action, state])
+        values = network.values(seen)[..., None]
+        if ruined is not None:
+            values = values * (ruined.cumsum(-1).gather(2, last) == 0)
+        tails = values.new_zeros(*last.shape[:2], self.tables.width)
+        return tails.scatter_(2, last, values).flatten(1)
+
+    def _alternatives(
+        self, taken: Trajectories, payoffs: Tensor, episodes: Episodes
+    ) -> Alternatives | None:
+        if taken.chances is None:
             return None
-        final = self.states == 1 and windows.survives is None
-        if final and self.payment.reward == "sharpe":
-            rewards = swapped_sharpe(payoffs, windows.payoffs, windows)
+        one_step = self.states == 1 and episodes.survives is None
+        if one_step and self.tables.reward == "sharpe":
+            rewards = swapped_sharpe(payoffs, episodes.payoffs, episodes)
         else:
-            rewards = self.payment.for_steps(windows.payoffs, windows)
-        if windows.real is not None:
-            rewards = rewards * windows.real[:, None, None]
-        return Alternatives(
-            rewards,
-            play.chances,
-            self.tape.successors,
-            windows.survives,
-            windows.ends,
-            play.states,
-            final,
-        )
-
-    def _in_every_state(self, batch: Batch, windows: Windows) -> Batch:
-        """For `exact`, a step is a (state, day) pair that counts as much as it is likely."""
-        market = batch.alternatives
-        if market is not None and not market.final:
-            chance = market.occupancy()
-            chance = chance if windows.real is None else chance * windows.real[:, None]
-            batch.presence = (chance * self.states).flatten(1)  # The loss is a mean over pairs.
-            batch.actions = batch.actions.repeat(1, self.states)
-        return batch
+            rewards = self.rewards.for_steps(episodes.payoffs, episodes)
+        if episodes.unpadded is not None:
+            rewards = rewards * episodes.unpadded[:, None, None]
+        tables = taken.chances, self.tables.successors, episodes.survives, episodes.ends
+        return Alternatives(rewards, *tables, taken.states, one_step)

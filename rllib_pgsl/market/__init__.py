@@ -1,5 +1,4 @@
-"""Features, the ledger, rewards and the Gymnasium environments.
+"""Prices as a panel, and the one path through it: features, levels, sizing and the ledger.
 
-`ledger`, `rewards`, `tables` and `env` need only numpy and Gymnasium, so that Ray 2.7.2's
-side environment can import them.
+`env.py` and what it imports also run beside Ray 2.7.2, so they need only numpy and Gymnasium.
 """

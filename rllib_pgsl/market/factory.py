@@ -9,8 +9,7 @@ from pydantic import Field
 from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.market.env import TradingEnv, TradingVectorEnv
-from rllib_pgsl.market.rows import make_periods, make_rows
-from rllib_pgsl.market.tables import Periods
+from rllib_pgsl.market.market import Periods, make_market
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings, with_columns
@@ -24,14 +23,14 @@ class EnvSettings(Section):
 
 
 def load_periods(periods: Periods | Callable[[], Periods] | None = None, **given: Any) -> Periods:
-    """Read the prices and make the tables, unless `periods` already holds or can fetch them.
+    """Read the prices and make the market, unless `periods` already holds or can fetch them.
 
     `data` is a source, a pandas object, or a mapping of the `data.` settings.
     """
     if periods is not None:
         if given:
             raise InputError(
-                f"env_config: '{next(iter(given))}' cannot change tables that are already made. "
+                f"env_config: '{next(iter(given))}' cannot change a market that is already made. "
                 "To score on unseen data, set 'validation' and read valid_sharpe."
             )
         return periods() if callable(periods) else periods
@@ -39,21 +38,21 @@ def load_periods(periods: Periods | Callable[[], Periods] | None = None, **given
     settings = EnvSettings.read(given, "env_config")
     data = with_columns(settings.data, settings.features)
     assets = load_assets(data.source if source is None else source, data)
-    rows = make_rows(assets, settings.features, settings.market, check=True)
-    dates = np.unique(rows.decided)
+    market = make_market(assets, settings.features, settings.market, check=True)
+    dates = np.unique(market.panel.decided)
     if len(dates) < settings.market.lag + 3:
         raise InputError("env_config: too few bars for the features and the lag. Give more data.")
     boundary = dates[round((len(dates) - 1) * (1 - settings.validation))]
-    train = rows.settled(None, boundary)
-    valid = rows.settled(boundary, dates[-1]) if settings.validation else None
+    train = market.known_by(boundary)
+    valid = market.known_by(dates[-1], since=boundary) if settings.validation else None
     if len(train) < 2 or (valid is not None and len(valid) < 2):
         raise InputError("env_config: too few bars for training and 'validation'. Give more data.")
-    return make_periods(train, valid)[0]
+    return Periods.of(train, valid)
 
 
 def make_env(step_rewards: bool = False, **given: Any) -> TradingEnv:
-    return TradingEnv(load_periods(**given).train, step_rewards)
+    return TradingEnv(load_periods(**given).train.tables, step_rewards)
 
 
 def make_vector_env(num_envs: int, step_rewards: bool = False, **given: Any) -> TradingVectorEnv:
-    return TradingVectorEnv(load_periods(**given).train, num_envs, step_rewards)
+    return TradingVectorEnv(load_periods(**given).train.tables, num_envs, step_rewards)

@@ -1,5 +1,7 @@
 """What an agent sees at the close of each bar, and the check that it sees nothing later."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,28 @@ from rllib_pgsl.settings.market import FeatureSettings
 
 # A value is stale once it is older than all three of these.
 _SPACINGS, _BARS, _TIME = 5, 10, pd.Timedelta(days=7)
+
+
+def feature_tables(
+    assets: Sequence[Asset], settings: FeatureSettings, check: bool
+) -> Iterator[pd.DataFrame]:
+    """Each asset's features, all with the same columns. `check` tests them for look-ahead."""
+    names, valued = None, set[str]()
+    for asset in assets:
+        table = compute_features(asset.bars, settings, asset.name)
+        # Our own features are the same code on every asset; a user's may branch on the data.
+        if check and (names is None or settings.function):
+            refuse_look_ahead(asset, settings, table)
+        if names not in (None, list(table)):
+            raise InputError(f"{settings.function} gives {asset.name} other columns than the rest.")
+        names = list(table)
+        valued |= set(table.columns[table.notna().any()])
+        yield table
+    for name in filter(_is_users, names or ()):  # Ours are empty only for lack of bars.
+        if check and name not in valued:
+            raise InputError(
+                f"Feature '{name}' has no value on any date. Check it, or give more data."
+            )
 
 
 def compute_features(

@@ -1,9 +1,11 @@
 """Reward formulas, in plain arithmetic so that numpy and torch run the same lines.
 
-Net returns arrive in units of the asset's deviation, so the floors mean the same on any asset.
+Payoffs are in units of the asset's deviation, so the floors mean the same on any asset.
 """
 
 from typing import Any
+
+import numpy as np
 
 Array = Any  # numpy or torch
 
@@ -11,6 +13,15 @@ MIN_VARIANCE = 0.01
 """An agent that barely trades would otherwise be paid without bound for its first trade."""
 ADAPTATION = 0.01
 """How fast the differential Sharpe ratio forgets: about 100 bars."""
+_LEAST_EQUITY = 1e-6  # Keeps the log return of ruin finite.
+
+
+def payoffs(net: Array, deviation: Array, reward: str) -> Array:
+    """Net returns in the reward's units: logs, or else multiples of the asset's deviation."""
+    if reward != "log_return":
+        return net / deviation
+    bounded = net.clip(min=_LEAST_EQUITY - 1)
+    return bounded.log1p() if hasattr(bounded, "log1p") else np.log1p(bounded)
 
 
 def moments(total: Array, squares: Array, count: Array) -> tuple[Array, Array]:

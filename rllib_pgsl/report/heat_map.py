@@ -55,17 +55,7 @@ def _grid(settings: pd.DataFrame) -> Chart:
     sharpes, diverged = cells["valid_sharpe"].max().unstack(), cells["diverged"].all().unstack()
     blank = np.where(diverged.eq(True), "diverged", "")
     words = sharpes.map(parts.number).where(sharpes.notna(), blank)
-    trace = {
-        "type": "heatmap",
-        "z": [plots.values(row) for row in sharpes.to_numpy()],
-        "zmin": -_reach(sharpes),
-        "zmax": _reach(sharpes),
-        "colorscale": plots.DIVERGING,
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "hoverinfo": "skip",
-    }
+    trace = plots.heat(sharpes, _reach(sharpes), xgap=2, ygap=2, hoverinfo="skip")
     font = {"color": plots.INK, "size": 12 if words.shape[1] <= 6 else 9}
     notes = [
         {"x": column, "y": row, "text": word, "showarrow": False, "font": font}
@@ -77,7 +67,7 @@ def _grid(settings: pd.DataFrame) -> Chart:
 
 
 def _dots(settings: pd.DataFrame) -> Chart:
-    """A search tries too many distinct values for a grid."""
+    """A dot for each setting, since a search tries too many distinct values for a grid."""
     trace: Spec = {
         "x": plots.values(pd.to_numeric(settings["lr"], errors="coerce")),
         "y": plots.values(pd.to_numeric(settings["epsilon"], errors="coerce")),

@@ -1,27 +1,18 @@
 """Sections on how training went: learning curves, the paper's figure and the shuffle test."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from rllib_pgsl.report import parts, plots
 from rllib_pgsl.report.parts import Chart, Columns, Figure, Key, Section, Spec
-from rllib_pgsl.report.plots import axis, layout
+from rllib_pgsl.report.plots import axis, layout, on_one_scale
 from rllib_pgsl.report.run import Run
 
-MOST_PANELS = 6
+MOST_FOLDS = 6
 MOST_CURVE_POINTS = 300
 PERIODS = {"train": Key("Training", plots.ORANGE), "valid": Key("Validation", plots.BLUE)}
 MOST_BANDS = 4  # More would hide the lines.
-
-
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    traces: list[Spec]
-    x: Spec
-    hold_sharpe: float | None
 
 
 def _curve(rows: pd.DataFrame, period: str, key: Key, against: str = "update") -> list[Spec]:
@@ -49,15 +40,10 @@ def explain_lines(count: int) -> str:
     return f"Lines are means over seeds{bands}."
 
 
-def side_by_side(panels: list[Panel], legend: list[Key], caption: str, height: int) -> Figure:
-    """Panels on one scale of Sharpe ratios, each with buy-and-hold marked."""
-    traces = [trace for panel in panels for trace in panel.traces]
-    y = axis(range=plots.shared_range(traces, *(panel.hold_sharpe for panel in panels)))
-    charts = [
-        Chart(panel.title, panel.traces, layout(panel.x, y, shapes=_hold(panel)), height)
-        for panel in panels
-    ]
-    return Figure(charts, legend, caption)
+def sharpe_chart(title: str, traces: list[Spec], x: Spec, hold: float | None, height: int) -> Chart:
+    """Curves of the Sharpe ratio, with buy-and-hold's marked."""
+    marks = [] if hold is None else [plots.rule(hold, plots.HOLD)]
+    return Chart(title, traces, layout(x, axis(), shapes=marks), height)
 
 
 def learning_curves(run: Run) -> Section | None:
@@ -99,46 +85,44 @@ def shuffle_test(run: Run) -> Section | None:
 def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
     real = curves[curves["shuffle"] == 0]
     periods = {name: key for name, key in PERIODS.items() if real[f"{name}_mean"].count()}
-    panels = [_fold_panel(real, fold, periods) for fold in run.tested[-MOST_PANELS:]]
+    charts = [_fold_chart(real, fold, periods) for fold in run.tested[-MOST_FOLDS:]]
     caption = explain_lines(len(periods))
     if run.per_asset:
         caption += " Each asset has its own agent, and these are the first asset's."
-    if len(run.tested) > MOST_PANELS:
-        caption += f" The last {MOST_PANELS} of {len(run.tested)} folds; curves.csv has them all."
+    if len(run.tested) > MOST_FOLDS:
+        caption += f" The last {MOST_FOLDS} of {len(run.tested)} folds; curves.csv has them all."
     lead = "The Sharpe ratio of the setting that each fold used, as it trained."
     legend = list(periods.values())
     if run.validated:
         lead += " Training that climbs while validation does not is memorising."
-    if any(panel.hold_sharpe is not None for panel in panels):
+    if any(chart.layout["shapes"] for chart in charts):
         legend.append(Key("Buy-and-hold on validation", plots.HOLD.colour, plots.HOLD.dash))
-    return Section("Learning curves", lead, [side_by_side(panels, legend, caption, 220)])
+    return Section("Learning curves", lead, [Figure(on_one_scale(charts), legend, caption)])
 
 
-def _fold_panel(curves: pd.DataFrame, fold: dict[str, Any], periods: dict[str, Key]) -> Panel:
+def _fold_chart(curves: pd.DataFrame, fold: dict[str, Any], periods: dict[str, Key]) -> Chart:
     setting = fold["chosen"][0]
     rows = curves[(curves["fold"] == fold["fold"]) & (curves["setting"] == setting)]
     traces = [trace for period, key in periods.items() for trace in _curve(rows, period, key)]
     # Holding's figure is the portfolio's, which is no yardstick for one asset's agent.
     hold = fold["hold_valid_sharpe"] if len(fold["chosen"]) == 1 else None
-    return Panel(f"Fold {fold['fold']}: {setting}", traces, axis("Update"), hold)
+    return sharpe_chart(f"Fold {fold['fold']}: {setting}", traces, axis("Update"), hold, 220)
 
 
 def _papers_figure(run: Run, curves: pd.DataFrame) -> Section:
     fold = run.tested[-1]
     curves = curves[curves["fold"] == fold["fold"]]
     names = run.table("settings")["setting"].unique()
-    keys = {
-        name: Key(str(name), colour) for name, colour in zip(names, plots.PALETTE, strict=False)
-    }
+    keys = dict(zip(names, map(Key, names, plots.PALETTE), strict=False))
     real, shuffled = curves[curves["shuffle"] == 0], curves[curves["shuffle"] > 0]
     views = [
         ("Trained on: the paper's figure", real, "train"),
         ("Unseen data", real, "test"),
         ("Trained on shuffled returns", shuffled, "train"),
     ]
-    panels = [
-        Panel(title, overlay(rows, period, keys), axis("Update"), fold[f"hold_{period}_sharpe"])
-        for title, rows, period in views
+    charts = [
+        sharpe_chart(title, overlay(rows, at, keys), axis("Update"), fold[f"hold_{at}_sharpe"], 320)
+        for title, rows, at in views
         if not rows.empty
     ]
     caption = explain_lines(len(keys))
@@ -148,12 +132,8 @@ def _papers_figure(run: Run, curves: pd.DataFrame) -> Section:
         "Learning curves",
         "The Sharpe ratio of each setting as it trained, all on one scale. Skill would show on "
         "unseen data. What also shows on shuffled returns is memorised.",
-        [side_by_side(panels, [*keys.values(), plots.HOLD], caption, 320)],
+        [Figure(on_one_scale(charts), [*keys.values(), plots.HOLD], caption)],
     )
-
-
-def _hold(panel: Panel) -> list[Spec]:
-    return [] if panel.hold_sharpe is None else [plots.rule(panel.hold_sharpe, plots.HOLD)]
 
 
 def _or_diverged(sharpe: float) -> str:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rllib_pgsl.report import parts, plots
-from rllib_pgsl.report.learning import Panel, explain_lines, overlay, side_by_side
+from rllib_pgsl.report.learning import explain_lines, overlay, sharpe_chart
 from rllib_pgsl.report.parts import Columns, Figure, Key, Section
 from rllib_pgsl.report.run import Run
 from rllib_pgsl.report.sweep import TIES
@@ -53,16 +53,12 @@ def _race(run: Run, best: pd.DataFrame) -> Figure:
         "env_steps": ("steps", curves, plots.axis("Environment steps")),
         "seconds": ("time", timed, plots.log_axis(timed["seconds"], "Seconds (log scale)")),
     }
-    panels = [
-        Panel(
-            f"Validation Sharpe against {name}",
-            overlay(rows, "valid", keys, against),
-            x,
-            fold["hold_valid_sharpe"],
-        )
+    title, hold = "Validation Sharpe against", fold["hold_valid_sharpe"]
+    charts = [
+        sharpe_chart(f"{title} {name}", overlay(rows, "valid", keys, against), x, hold, 300)
         for against, (name, rows, x) in scales.items()
     ]
     caption = f"{explain_lines(len(keys))} Steps and seconds are for one agent."
     if len(best) > len(keys):
         caption += f" The best {len(keys)} of {len(best)} methods."
-    return side_by_side(panels, [*keys.values(), plots.HOLD], caption, 300)
+    return Figure(plots.on_one_scale(charts), [*keys.values(), plots.HOLD], caption)

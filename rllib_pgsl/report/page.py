@@ -38,24 +38,14 @@ def render(folder: Path, summary: dict[str, Any]) -> str:
     return templates.get_template("page.html").render(
         manifest=run.manifest,
         summary=summary,
-        headline=verdict.HEADLINES[summary["verdict"]],
+        headline=verdict.headline(run),
         conditions=verdict.conditions(run),
         key_figures=verdict.key_figures(run),
         gauge=verdict.gauge(run),
         remarks=[*summary["diagnoses"], *summary["notes"]],
+        steps=parts.whole(summary["env_steps"]),
+        seconds=parts.whole(summary["seconds"]),
         sections=[section for build in SECTIONS if (section := build(run))],
-        provenance=_provenance(run),
         settings=json.dumps(run.manifest["settings"], indent=2, ensure_ascii=False),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )
-
-
-def _provenance(run: Run) -> dict[str, str]:
-    data, versions = run.manifest["data"], run.manifest["versions"]
-    steps, seconds = parts.whole(run.summary["env_steps"]), parts.whole(run.summary["seconds"])
-    return {
-        "Data": str(data["source"]),
-        "Hash of the data": data["hash"],
-        "Training": f"{steps} environment steps; the run took {seconds} s",
-        "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
-    }

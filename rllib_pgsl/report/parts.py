@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -79,7 +80,7 @@ def tabulate(frame: pd.DataFrame, columns: Columns, source: str, caption: str = 
 
 
 def number(value: Any, spec: str = "z,.2f") -> str:
-    """A word that stands in for a number, such as "diverged", is kept."""
+    """A figure as text. A word that stands in for one, such as "diverged", is kept."""
     if isinstance(value, str):
         return value
     if pd.isna(value):
@@ -87,20 +88,8 @@ def number(value: Any, spec: str = "z,.2f") -> str:
     return format(value, spec if abs(value) < 1e12 else ".1e").replace("-", "\N{MINUS SIGN}")
 
 
-def signed(value: Any) -> str:
-    return number(value, "+z.2f")
-
-
-def whole(value: Any) -> str:
-    return number(value, "z,.0f")
-
-
-def percent(value: Any) -> str:
-    return number(value, "z,.1%")
-
-
-def share(value: Any) -> str:
-    return number(value, ".0%")
+signed, whole = partial(number, spec="+z.2f"), partial(number, spec="z,.0f")
+percent = partial(number, spec="z,.1%")
 
 
 def text(value: Any) -> str:

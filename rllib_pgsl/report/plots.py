@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rllib_pgsl.report.parts import Key, Spec
-from rllib_pgsl.report.thinning import MOST_POINTS, outline
+from rllib_pgsl.report.parts import Chart, Key, Spec
 
 INK, GREY, RULE = "#1d2530", "#66707d", "#e6e9ed"
 BLUE, ORANGE, GREEN, PURPLE = "#1f62b0", "#d9730d", "#1b9273", "#9a5fb5"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, "#c8404a", "#4fb0dc", "#8a6d3b", "#b3a51c", "#e287b8", INK)
 DIVERGING = [[0, "#e59a52"], [0.5, "#f6f6f4"], [1, "#5b97d6"]]
 HOLD = Key("Buy-and-hold", GREY, "dash")
+DASHES = {"solid": "solid", "dash": "5px,4px", "dot": "2px,3px"}
 LONGEST_LABEL = 22
+MOST_POINTS = 1_500
 
 
 def label(name: object) -> str:
-    """Plotly reads tags and links in its labels, so names are escaped for it as well."""
+    """A name, escaped for plotly, which reads tags and links in its labels."""
     return escape(str(name), quote=False)
 
 
@@ -32,8 +33,19 @@ def values(series: Iterable[Any]) -> list[Any]:
     return [float(f"{x:.6g}") if np.isfinite(x) else None for x in array.astype(float).tolist()]
 
 
+def outline(values: np.ndarray, most: int = MOST_POINTS) -> np.ndarray:
+    """Indices, in order: both ends, and the lowest and highest point of each short stretch."""
+    if len(values) <= most:
+        return np.arange(len(values))
+    width = -(-len(values) // (most // 2 - 1))
+    stretches = np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
+    starts = width * np.arange(len(stretches))
+    ends = [0, len(values) - 1]
+    return np.unique([*ends, *starts + stretches.argmin(1), *starts + stretches.argmax(1)])
+
+
 def line(x: Any, y: Any, key: Key, width: float = 1.6, most: int = MOST_POINTS) -> Spec:
-    """Through the points that were measured."""
+    """A trace through the points that were measured, thinned to `most`."""
     x, y = np.asarray(x), np.asarray(y, dtype=float)
     x, y = x[~np.isnan(y)], y[~np.isnan(y)]
     kept = outline(y, most)
@@ -42,7 +54,7 @@ def line(x: Any, y: Any, key: Key, width: float = 1.6, most: int = MOST_POINTS) 
         "y": values(y[kept]),
         "name": label(key.label),
         "mode": "lines" if len(kept) > 1 else "markers",
-        "line": {"color": key.colour, "width": width, "dash": _dash(key)},
+        "line": {"color": key.colour, "width": width, "dash": DASHES[key.dash]},
     }
 
 
@@ -67,7 +79,7 @@ def rule(at: Any, key: Key, across: str = "x") -> Spec:
     """A shape: a line right across the chart, along `x` or `y`."""
     other = "y" if across == "x" else "x"
     span = {f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
-    style = {"color": key.colour, "width": 1.2, "dash": _dash(key)}
+    style = {"color": key.colour, "width": 1.2, "dash": DASHES[key.dash]}
     return {"type": "line", **span, f"{other}0": at, f"{other}1": at, "line": style}
 
 
@@ -82,7 +94,7 @@ def axis(title: str = "", **options: Any) -> Spec:
 
 
 def log_axis(shown: Any, title: str = "", **options: Any) -> Spec:
-    """Plain numbers as ticks. Left alone, plotly crowds nine into each decade."""
+    """A log axis with plain numbers as ticks. Left alone, plotly crowds nine into each decade."""
     positive = np.asarray(shown, dtype=float)
     positive = positive[positive > 0]
     low, high = np.log10([positive.min(), positive.max()]) if positive.size else (0, 0)
@@ -91,6 +103,12 @@ def log_axis(shown: Any, title: str = "", **options: Any) -> Spec:
         decades = 10.0 ** np.arange(np.floor(low), high + 1)
         options["tickvals"] = values(np.outer(decades, leading).ravel())
     return axis(title, type="log", tickformat="~g", **options)
+
+
+def heat(cells: pd.DataFrame, reach: float, **options: Any) -> Spec:
+    """A heat map that is deepest orange at `-reach`, and deepest blue at `reach`."""
+    colours = {"zmin": -reach, "zmax": reach, "colorscale": DIVERGING, "showscale": False}
+    return {"type": "heatmap", "z": [values(row) for row in cells.to_numpy()], **colours, **options}
 
 
 def named_axis(names: Iterable[object], title: str = "", **options: Any) -> Spec:
@@ -113,16 +131,14 @@ def layout(x: Spec, y: Spec, **options: Any) -> Spec:
     }
 
 
-def shared_range(traces: Iterable[Spec], *marks: float | None) -> list[float]:
-    """One y range for charts that are to be compared by eye. It takes in zero."""
-    heights = [y for trace in traces for y in trace["y"]] + [0, *marks]
-    known = [y for y in heights if y is not None]
-    margin = 0.05 * (max(known) - min(known)) or 1
-    return [min(known) - margin, max(known) + margin]
-
-
-def _dash(key: Key) -> str:
-    return {"solid": "solid", "dash": "5px,4px", "dot": "2px,3px"}[key.dash]
+def on_one_scale(charts: list[Chart]) -> list[Chart]:
+    """The charts, given one y range that takes in their traces, their rules and zero."""
+    heights = [y for chart in charts for trace in chart.traces for y in trace["y"] if y is not None]
+    heights += [0, *(shape["y0"] for chart in charts for shape in chart.layout["shapes"])]
+    margin = 0.05 * (max(heights) - min(heights)) or 1
+    for chart in charts:
+        chart.layout["yaxis"]["range"] = [min(heights) - margin, max(heights) + margin]
+    return charts
 
 
 def _shorten(name: str) -> str:

@@ -47,17 +47,8 @@ def _exposure(position: pd.Series, stretch: np.ndarray) -> Chart:
 def _by_asset(returns: pd.DataFrame, stretch: np.ndarray) -> Figure:
     means = returns["position"].groupby([returns["asset"], stretch]).mean().unstack()
     shown = means.head(MOST_ASSETS).sort_index(axis="columns")
-    trace = {
-        "type": "heatmap",
-        "x": plots.values(shown.columns),
-        "z": [plots.values(row) for row in shown.to_numpy()],
-        "zmin": -1,
-        "zmax": 1,
-        "colorscale": plots.DIVERGING,
-        "showscale": False,
-        "ygap": 1,
-        "hovertemplate": "%{x}: %{z:.0%}<extra></extra>",
-    }
+    hover = "%{x}: %{z:.0%}<extra></extra>"
+    trace = plots.heat(shown, 1, x=plots.values(shown.columns), ygap=1, hovertemplate=hover)
     y = plots.named_axis(shown.index, autorange="reversed", ticks="")
     frame = layout(axis(type="date", ticks=""), y, hovermode="closest")
     caption = f"The first {len(shown)} of {len(means):,} assets." * (len(means) > len(shown))

@@ -5,12 +5,11 @@ import pandas as pd
 
 from rllib_pgsl.evaluation.metrics import drawdown, log_equity
 from rllib_pgsl.report import parts, plots
-from rllib_pgsl.report.parts import Chart, Columns, Figure, Key, Section, Spec, tabulate
-from rllib_pgsl.report.plots import axis, layout, line
+from rllib_pgsl.report.parts import Chart, Columns, Figure, Key, Section, tabulate
+from rllib_pgsl.report.plots import MOST_POINTS, axis, layout, line
 from rllib_pgsl.report.run import Run
-from rllib_pgsl.report.thinning import MOST_POINTS
 
-AGENT = Key("Agent", plots.BLUE)
+AGENT, BENCHMARK = Key("Agent", plots.BLUE), Key("Benchmark", plots.GREY, "dash")
 STRATEGIES = {
     "agent": AGENT,
     "hold": Key(plots.HOLD.label, plots.INK),
@@ -18,9 +17,10 @@ STRATEGIES = {
     "linear": Key("Linear model", "#6cbba6"),
     "random": Key("Random", "#b4bbc4"),
 }
+WIDTHS = {"agent": 2.0, "hold": 1.4}
 PERFORMANCE: Columns = {
     "sharpe": ("Sharpe", parts.number),
-    "hold_sharpe": ("Hold's Sharpe", parts.number),
+    "benchmark_sharpe": ("Benchmark's Sharpe", parts.number),
     "sortino": ("Sortino", parts.number),
     "cagr": ("CAGR", parts.percent),
     "max_drawdown": ("Drawdown", parts.percent),
@@ -38,8 +38,8 @@ def equity(run: Run) -> Section:
         "Turnover is equity traded in a year. Alpha (yearly) and beta are against buy-and-hold. "
         f"Random is the median of {run.summary['random_draws']} traders with the agent's turnover."
     )
-    columns: Columns = {"strategy": ("Strategy", _strategy_name), **PERFORMANCE}
-    strategies = run.table("strategies").drop(columns="hold_sharpe")
+    columns: Columns = {"strategy": ("Strategy", lambda name: keys[name].label), **PERFORMANCE}
+    strategies = run.table("strategies").drop(columns="benchmark_sharpe")
     thinned = "Lines are thinned, keeping their highs and lows." * (len(portfolio) > MOST_POINTS)
     return Section(
         "Equity and drawdown",
@@ -60,7 +60,7 @@ def sensitivity(run: Run) -> Section | None:
     fees, lags = table[table["varied"] == "fee"], table[table["varied"] == "lag"]
     lag = run.manifest["settings"]["market"]["lag"]
     paid, this_run = float(lags["fee_bps"].iloc[0]), Key("This run", plots.ORANGE, "dot")
-    panels = [
+    views = [
         ("Sharpe ratio by fee", fees, fees["fee_bps"], "Fee (bps of each trade)", paid),
         ("Sharpe ratio by lag", lags, lag + lags["extra_lag"], "Bars from decision to fill", lag),
     ]
@@ -68,24 +68,24 @@ def sensitivity(run: Run) -> Section | None:
         Chart(
             title,
             [
-                line(x, rows["hold_sharpe"], plots.HOLD),
+                line(x, rows["benchmark_sharpe"], BENCHMARK),
                 line(x, rows["sharpe"], AGENT) | {"mode": "lines+markers"},
             ],
             layout(axis(unit), axis(), shapes=[plots.rule(actual, this_run, across="y")]),
         )
-        for title, rows, x, unit, actual in panels
+        for title, rows, x, unit, actual in views
     ]
     return Section(
         "Fees and lag",
         "The same decisions, charged other fees or filled later. The agent is not retrained.",
-        [Figure(charts, [AGENT, plots.HOLD, this_run])],
+        [Figure(charts, [AGENT, BENCHMARK, this_run])],
     )
 
 
 def folds(run: Run) -> Section:
     table = run.table("folds")
     periods = pd.DataFrame(run.tested).set_index("fold")
-    chosen = periods["chosen"].map(_choice)
+    chosen = [names[0] if len(names) == 1 else "one for each asset" for names in periods["chosen"]]
     schedule: Columns = {
         "fold": ("Fold", parts.text),
         "train_start": ("Trained from", parts.day),
@@ -100,11 +100,11 @@ def folds(run: Run) -> Section:
     if len(table) == 1:
         return Section("Periods", "One split, with the test after all else.", tables=tables)
     columns: Columns = {"fold": ("Fold", parts.text), "last_date": ("Ends", parts.day)}
-    ahead = (table["sharpe"] > table["hold_sharpe"]).sum()
+    ahead = (table["sharpe"] > table["benchmark_sharpe"]).sum()
     return Section(
         "Folds",
         "Each fold trains and chooses on what came before its test period. "
-        f"The agent was ahead of buy-and-hold in {ahead} of {len(table)}.",
+        f"The agent was ahead of {run.benchmark} in {ahead} of {len(table)}.",
         tables=[tabulate(table, columns | PERFORMANCE, "folds"), *tables],
     )
 
@@ -113,10 +113,10 @@ def assets(run: Run) -> Section | None:
     table = run.table("assets")
     if len(table) == 1:
         return None
-    lead = table["sharpe"] - table["hold_sharpe"]
+    lead = table["sharpe"] - table["benchmark_sharpe"]
     ordered = table.loc[lead.sort_values(ascending=False).index]
     # Showing only the best of many assets would flatter the agent.
-    half, caption = parts.MOST_ROWS // 2, "In order of the agent's lead over holding."
+    half, caption = parts.MOST_ROWS // 2, "In order of the agent's lead."
     if len(table) > parts.MOST_ROWS:
         ordered = pd.concat([ordered.head(half), ordered.tail(half)])
         caption += f" The best {half} and the worst {half}; assets.csv has all {len(table):,}."
@@ -125,7 +125,7 @@ def assets(run: Run) -> Section | None:
         columns["ruined"] = ("Ruined", parts.yes_or_no)
     return Section(
         "Assets",
-        f"The agent was ahead of buy-and-hold in {(lead > 0).sum():,} of {len(table):,} assets. "
+        f"The agent was ahead of {run.benchmark} in {(lead > 0).sum():,} of {len(table):,} assets. "
         "The verdict is on their equal-weight portfolio.",
         tables=[tabulate(ordered, columns, "assets", caption)],
     )
@@ -137,11 +137,11 @@ def _growth(portfolio: pd.DataFrame, keys: dict[str, Key]) -> Chart:
     floor = max(paths[np.isfinite(paths)].min(initial=0) - 1, -LARGEST_LOG)
     growth = np.exp(paths.clip(floor, LARGEST_LOG))
     traces = [
-        line(portfolio["date"], path, key, _width(name))
+        line(portfolio["date"], path, key, WIDTHS.get(name, 1.0))
         for (name, key), path in zip(keys.items(), growth, strict=True)
     ]
     y = plots.log_axis(growth, hoverformat=".3~g")
-    return Chart("Growth of 1 (log scale)", traces[::-1], _by_date(y), height=340)
+    return Chart("Growth of 1 (log scale)", traces[::-1], layout(axis(type="date"), y), height=340)
 
 
 def _drawdowns(portfolio: pd.DataFrame) -> Chart:
@@ -151,20 +151,4 @@ def _drawdowns(portfolio: pd.DataFrame) -> Chart:
     )
     agent |= {"fill": "tozeroy", "fillcolor": plots.translucent(AGENT.colour, 0.12)}
     y = axis(tickformat="~%", hoverformat=".1%")
-    return Chart("Fall from the last peak", [hold, agent], _by_date(y), height=170)
-
-
-def _by_date(y: Spec) -> Spec:
-    return layout(axis(type="date"), y)
-
-
-def _width(name: str) -> float:
-    return {"agent": 2.0, "hold": 1.4}.get(name, 1.0)
-
-
-def _strategy_name(name: str) -> str:
-    return STRATEGIES[name].label if name in STRATEGIES else name
-
-
-def _choice(names: list[str]) -> str:
-    return str(names[0]) if len(names) == 1 else "one for each asset"
+    return Chart("Fall from the last peak", [hold, agent], layout(axis(type="date"), y), height=170)

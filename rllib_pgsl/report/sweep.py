@@ -8,7 +8,7 @@ from rllib_pgsl.report.run import Run
 
 TIES = "Tied means that the test cannot tell it from the best, with 95% confidence."
 SPA = (
-    "Below 0.05 is evidence that some setting beat buy-and-hold on the test data, though "
+    "Below 0.05 is evidence that some setting beat the benchmark on the test data, though "
     "perhaps not the one that was used."
 )
 

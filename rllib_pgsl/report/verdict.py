@@ -1,33 +1,23 @@
 """The top of the page: the answer, and how sure it is."""
 
-from dataclasses import dataclass
-
 from rllib_pgsl.report import parts
 from rllib_pgsl.report.parts import Fact
 from rllib_pgsl.report.run import Run
 
-HEADLINES = {
-    "beats": "The agent beats buy-and-hold",
-    "loses": "The agent loses to buy-and-hold",
-    "unclear": "The agent is not shown to beat buy-and-hold",
-}
+OUTCOMES = {"beats": "beats", "loses": "loses to", "unclear": "is not shown to beat"}
 
 
-@dataclass(frozen=True)
-class Gauge:
-    """The interval on a scale with zero in the middle, in percent of its width."""
-
-    low: float
-    estimate: float
-    high: float
+def headline(run: Run) -> str:
+    return f"The agent {OUTCOMES[run.summary['verdict']]} {run.benchmark}"
 
 
-def gauge(run: Run) -> Gauge | None:
+def gauge(run: Run) -> list[float]:
+    """The interval's low end, estimate and high end, in percent of a scale centred on zero."""
     low, high = run.summary["interval"]
     if low is None or low == high:
-        return None
+        return []
     scale = 45 / max(abs(low), abs(high))
-    return Gauge(*(round(50 + scale * x, 1) for x in (low, run.summary["difference"], high)))
+    return [round(50 + scale * x, 1) for x in (low, run.summary["difference"], high)]
 
 
 def key_figures(run: Run) -> list[Fact]:
@@ -37,7 +27,7 @@ def key_figures(run: Run) -> list[Fact]:
     span = f"{dates.iloc[0]:%b %Y} to {dates.iloc[-1]:%b %Y}"
     return [
         Fact("Agent", parts.number(summary["test_sharpe"]), "Sharpe ratio"),
-        Fact("Buy-and-hold", parts.number(summary["hold_sharpe"]), "Sharpe ratio"),
+        Fact("Benchmark", parts.number(summary["benchmark_sharpe"]), "Sharpe ratio"),
         Fact("Difference", parts.signed(summary["difference"]), interval * (low is not None)),
         Fact("Unseen bars", parts.whole(summary["test_bars"]), span),
     ]

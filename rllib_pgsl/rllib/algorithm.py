@@ -12,8 +12,10 @@ from ray.rllib.utils import metrics as keys
 from ray.tune.execution.placement_groups import PlacementGroupFactory
 from ray.tune.trainable import Trainable
 
+from rllib_pgsl.allocator import keep_freed_memory
+from rllib_pgsl.arrays import Arrays, means, prefixed, section
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.learning.monitor import Arrays, Monitor, prefixed, section
+from rllib_pgsl.learning.monitor import Monitor
 from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.rllib import internals, registration, updates
 from rllib_pgsl.rllib.config import BaseConfig
@@ -49,6 +51,8 @@ class PGSL(internals.Reusable, Algorithm):
     config: PGSLConfig
     actor: Any
     """Our `Network`, or a user's RLModule behind the same interface."""
+    by_agent: dict[str, Any]
+    """Each agent's own figures for the last iteration. A result has their means."""
     keeps_snapshots = False
 
     def __init__(self, config: Any = None, env: Any = None, **kwargs: Any) -> None:
@@ -75,6 +79,7 @@ class PGSL(internals.Reusable, Algorithm):
         )
 
     def setup(self, config: PGSLConfig) -> None:
+        keep_freed_memory()
         self.options = self.config.options()
         self._reported_config = self._describe_config()
         if self.options.device == "cuda" and not torch.cuda.is_available():
@@ -128,16 +133,19 @@ class PGSL(internals.Reusable, Algorithm):
         started = time.perf_counter()
         result = super().step()
         self.seconds += time.perf_counter() - started
+        statistics = self.learner.statistics
+        self.by_agent = {
+            name: torch.as_tensor(each).view(-1).tolist() for name, each in statistics.items()
+        }
         if self.config.enable_rl_module_and_learner:
-            self.statistics = self.learner.statistics
-            result[keys.LEARNER_RESULTS][DEFAULT_MODULE_ID] = self.statistics
-        result["update"] = self.learner.updates_done
-        result["done"] = self.learner.updates_done >= (self.options.updates or np.inf)
+            result[keys.LEARNER_RESULTS][DEFAULT_MODULE_ID] = means(self.by_agent)
+        update = result["update"] = self.learner.updates_done
+        result["done"] = update >= (self.options.updates or np.inf)
         if self.monitor:
-            result |= self.monitor.measure(
-                self.actor, result["update"], self.env_steps, self.seconds
-            )
+            scores = self.monitor.measure(self.actor, update, self.env_steps, self.seconds)
+            result |= means(scores) | {"diverged_seeds": int(self.monitor.diverged.sum())}
             result["done"] |= self.monitor.finished
+            self.by_agent |= scores
         return result
 
     def progress(self) -> Arrays:
@@ -145,7 +153,7 @@ class PGSL(internals.Reusable, Algorithm):
         counts = {"updates": self.learner.updates_done, "env_steps": self.env_steps}
         tensors = {f"memory/{name}": each for name, each in self.learner.objective.memory.items()}
         if self.batched:
-            tensors["moments"] = self.env_runner.rollouts.payment.moments
+            tensors["moments"] = self.env_runner.rollouts.rewards.moments
         return (
             {name: np.array(value) for name, value in (counts | {"seconds": self.seconds}).items()}
             | {name: each.numpy(force=True) for name, each in tensors.items()}
@@ -159,7 +167,7 @@ class PGSL(internals.Reusable, Algorithm):
         memory = section(progress, "memory")
         self.learner.objective.memory = {name: tensor(each) for name, each in memory.items()}
         if self.batched:
-            self.env_runner.rollouts.payment.moments = tensor(progress["moments"])
+            self.env_runner.rollouts.rewards.moments = tensor(progress["moments"])
         if self.monitor:
             self.monitor.restore(section(progress, "monitor"))
 

@@ -11,14 +11,16 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from rllib_pgsl import ENV_NAME
 from rllib_pgsl.errors import InputError, did_you_mean
 from rllib_pgsl.learning import streams
+from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.market.factory import load_periods
+from rllib_pgsl.market.market import Market
 from rllib_pgsl.rllib import internals
 from rllib_pgsl.rllib.honoured import refuse_unread
 from rllib_pgsl.rllib.lean_runner import LeanRunner
 from rllib_pgsl.rllib.learner import PGSLLearner
 from rllib_pgsl.rllib.market_runner import MarketRunner
 from rllib_pgsl.rllib.module import Epsilon, PGSLModule
-from rllib_pgsl.settings.training import BUILT_IN, Training
+from rllib_pgsl.settings.training import Training
 
 
 class BaseConfig(AlgorithmConfig):
@@ -32,6 +34,8 @@ class BaseConfig(AlgorithmConfig):
         self.fold = 0
         self.agent_seeds: tuple[int, ...] | None = None
         """The seeds in the batch. By default, `seeds` of them counting up from `seed`."""
+        self.agent_options: tuple[dict[str, Any], ...] | None = None
+        """Each agent's own values of the options in `PER_AGENT`."""
         self.train_batch_size = 1000
         self.rollout_fragment_length = "auto"
         # A restarted runner takes a minute to report its error, which looks like a hang.
@@ -58,6 +62,9 @@ class BaseConfig(AlgorithmConfig):
         given = {name: getattr(self, name) for name in Training.model_fields}
         return Training.read(given, "PGSLConfig")
 
+    def agents(self) -> Agents:
+        return Agents(self.options(), self.agent_seeds or (0,), self.fold, self.agent_options)
+
     @property
     def on_market(self) -> bool:
         return self.env == ENV_NAME
@@ -81,7 +88,7 @@ class BaseConfig(AlgorithmConfig):
         refuse_unread(self, _defaults(self.enable_rl_module_and_learner))
         super().validate()
         options, because = self.options(), self.stepwise_because
-        if options.method in BUILT_IN:
+        if options.traits.built_in:
             raise InputError(f"PGSLConfig: '{options.method}' runs only under `rllib-pgsl run`.")
         self._refuse_unsupported(None)
         if because and (options.seeds > 1 or options.device != "cpu"):
@@ -98,8 +105,8 @@ class BaseConfig(AlgorithmConfig):
             config.agent_seeds = tuple(range(first, first + options.seeds))
         # RLlib gives runner i the seed + i, so neighbouring seeds would share streams.
         config.seed = streams.key(config.agent_seeds, config.fold) % 2**31 if stepwise else None
-        if options.method == "reinforce":
-            config.batch_mode = "complete_episodes"  # No critic can stand in for the rest.
+        if not options.traits.critic:
+            config.batch_mode = "complete_episodes"
         if not stepwise:  # Weights go with each request, and no connector has a state.
             config.env_runner_cls = MarketRunner
             config.env_runners(merge_env_runner_states=False, broadcast_env_runner_states=False)
@@ -108,11 +115,11 @@ class BaseConfig(AlgorithmConfig):
         if config.on_market:
             given = {key: each for key, each in self.env_config.items() if key != "step_rewards"}
             periods = load_periods(**given)
-            self._refuse_unsupported(periods.train.rules.reward)
+            self._refuse_unsupported(periods.train)
             # RLlib copies its config to the object store, so tables already there go by reference.
             config.env_config = {
                 "periods": given.get("periods", periods),
-                "step_rewards": stepwise and options.wants_step_rewards,
+                "step_rewards": stepwise and options.weight != "episode",
             }
         config.freeze()
         return config
@@ -138,9 +145,14 @@ class BaseConfig(AlgorithmConfig):
         given = {name: getattr(self, name) for name in Training.model_fields}
         return {"options": given, "seeds": self.agent_seeds or (0,), "fold": self.fold}
 
-    def _refuse_unsupported(self, reward: str | None) -> None:
+    def _refuse_unsupported(self, market: Market | None) -> None:
+        options = self.options()
         try:
-            self.options().refuse_unsupported(reward, stepwise_because=self.stepwise_because)
+            reward = market.settings.reward if market else None
+            options.refuse_unsupported(reward, stepwise_because=self.stepwise_because)
+            if market:
+                width = min(len(market), market.settings.episode_length)
+                options.refuse_oversized(options.seeds, options.episodes_per_update * width)
         except ValueError as error:
             raise InputError(f"PGSLConfig: {error}") from None
 

@@ -7,7 +7,7 @@ from rllib_pgsl.settings.training import Training
 
 # Names are the config's attributes, less any leading underscore.
 _ALWAYS = """
-    agent_seeds fold seed env env_config is_atari disable_env_checking batch_mode
+    agent_seeds agent_options fold seed env env_config is_atari disable_env_checking batch_mode
     enable_rl_module_and_learner enable_env_runner_and_connector_v2 validate_config
     placement_strategy num_cpus_for_main_process custom_resources_for_main_process
     num_env_runners num_cpus_per_env_runner custom_resources_per_env_runner
@@ -73,7 +73,7 @@ def _honoured(config: Any) -> set[str]:
     own_module = learner and config.uses_other_module
     spec = config.rl_module_spec
     plain_spec = hasattr(spec, "module_class") and not (spec.model_config or spec.catalog_class)
-    whole = config.method == "reinforce" or config.batch_mode == "complete_episodes"
+    whole = not config.options().traits.critic or config.batch_mode == "complete_episodes"
     sized = config.train_batch_size_per_learner != config.train_batch_size
     rules = [
         (True, _ALWAYS),
@@ -91,8 +91,7 @@ def _honoured(config: Any) -> set[str]:
         # The market's Sharpe ratios are measured on unfiltered observations.
         (not (learner or config.on_market), "observation_filter"),
         (config.on_market, "patience"),
-        # `rllib-pgsl run` sizes the Policy stack's batch by it.
-        (batched or (config.on_market and not learner), "episodes_per_update"),
+        (batched, "episodes_per_update"),
     ]
     families = ("evaluation_", "callbacks_on_") if learner else ("evaluation_",)
     return (

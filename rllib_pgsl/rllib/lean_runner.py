@@ -47,7 +47,7 @@ class LeanRunner(SingleAgentEnvRunner):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._options = self.config.options()
+        self._agents = self.config.agents()
         self._first_seed = self.config.seed + (self.worker_index or 0)
         self._observations: np.ndarray | None = None
 
@@ -90,7 +90,7 @@ class LeanRunner(SingleAgentEnvRunner):
         while not retired.all() if whole else taken < wanted:
             seen, counts = self._observations, ~(self._over | retired)  # The others are resetting.
             features = as_features(torch.as_tensor(seen), envs.single_observation_space)
-            policy = Policy.of(self.module.network.logits(features), self._options, update)
+            policy = Policy.of(self.module.network.logits(features), self._agents, update)
             actions = policy.sample(torch.rand(self.num_envs))[0, 0].numpy()
             self._observations, rewards, terminated, truncated, _ = envs.step(actions)
             self._over = terminated | truncated

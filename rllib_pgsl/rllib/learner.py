@@ -14,8 +14,8 @@ from torch import Tensor
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning.batch import Batch
 from rllib_pgsl.learning.network import Outputs
-from rllib_pgsl.learning.objective import Objective, policy_statistics
-from rllib_pgsl.learning.optimizer import Descent, gradient_norms, gradients_of, prepare_step
+from rllib_pgsl.learning.objective import Objective, statistics
+from rllib_pgsl.learning.optimizer import descend, gradient_norms, make_optimizer
 from rllib_pgsl.rllib.module import action_count, as_features
 from rllib_pgsl.rllib.steps import Steps
 
@@ -23,29 +23,31 @@ _BATCH, _OUTPUTS = "pgsl_batch", "pgsl_outputs"
 
 
 class PGSLLearner(TorchLearner):
+    statistics: dict[str, Tensor]
+    """[agents] Of the last update that was logged."""
+
     def build(self) -> None:
-        self.options = self.config.options()
-        self.objective = Objective(self.options)
-        self.agents = len(self.config.agent_seeds or (0,))
-        self.updates_done = 0
+        self.agents, self.updates_done = self.config.agents(), 0
+        self.options, self.objective = self.agents.options, Objective(self.agents)
         super().build()
         module = self.module[DEFAULT_MODULE_ID]
         action_count(module.action_space)
         if module.is_stateful():
             raise InputError("PGSL does not train recurrent RLModules.")
-        if self.objective.has_critic and not isinstance(module, ValueFunctionAPI):
+        if self.agents.method.critic and not isinstance(module, ValueFunctionAPI):
             raise InputError(f"'{self.options.method}' needs an RLModule with ValueFunctionAPI.")
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         self.weights = self.get_parameters(self.module[module_id].to(self.options.device))
-        self.optimizer = Descent(self.weights, self.options)
+        self.optimizer = make_optimizer(self.weights, self.options)
         self.register_optimizer(module_id=module_id, optimizer=self.optimizer, params=self.weights)
 
     def compute_loss_for_module(
         self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Any]
     ) -> Tensor:
         """The agents' summed loss. They share no weights, so each gets its own gradient."""
-        return self.objective(batch[_BATCH], fwd_out[_OUTPUTS]).sum()
+        self.losses = self.objective(batch[_BATCH], fwd_out[_OUTPUTS])
+        return self.losses.sum()
 
     def compute_gradients(
         self, loss_per_module: dict[str, Tensor], **kwargs: Any
@@ -60,12 +62,12 @@ class PGSLLearner(TorchLearner):
         return {self.get_param_ref(each): each.grad for each in self.weights}
 
     def postprocess_gradients(self, gradients_dict: dict[Any, Tensor]) -> dict[Any, Tensor]:
-        self._norms = prepare_step(self.optimizer, self.options, self.updates_done, self.agents)
+        """Nothing: `descend` clips each agent's gradient, where RLlib would clip them as one."""
         return gradients_dict
 
     def apply_gradients(self, gradients_dict: dict[Any, Tensor]) -> None:
         """Take the step. RLlib would turn NaN into 0, and hide an agent that has diverged."""
-        self.optimizer.step()
+        descend(self.optimizer, self.agents, self.updates_done)
 
     def update(self, *, training_data: Any = None, episodes: Any = None, **kwargs: Any) -> Any:
         """One update from the episodes of a standard runner."""
@@ -80,7 +82,7 @@ class PGSLLearner(TorchLearner):
         def forward() -> Outputs:
             outputs = module.forward_train(inputs)
             values = outputs.get(Columns.VF_PREDS)
-            if values is None and self.objective.has_critic:
+            if values is None and self.agents.method.critic:
                 values = module.compute_values(inputs, outputs.get(Columns.EMBEDDINGS))
             logits = outputs[Columns.ACTION_DIST_INPUTS].T[None]
             return Outputs(logits, None if values is None else values[None])
@@ -89,34 +91,27 @@ class PGSLLearner(TorchLearner):
             return module.compute_values({Columns.OBS: convert_to_torch_tensor(observations)})
 
         features = as_features(inputs[Columns.OBS], module.observation_space)
-        critic = value_of if self.objective.has_critic else None
-        self.learn(steps.batch(features, self.updates_done, critic), forward, log)
+        critic = value_of if self.agents.method.critic else None
+        self.learn(steps.batch(features, self.updates_done, critic), forward(), forward, log)
 
-    def learn(self, batch: Batch, forward: Callable[[], Outputs], log: bool) -> None:
+    def learn(
+        self, batch: Batch, first: Outputs, forward: Callable[[], Outputs], log: bool
+    ) -> None:
         """One update, from tensors that are ready: connectors and copies would halve the speed."""
-        before = outputs = batch.outputs or forward()
-        for epoch in range(self.objective.epochs):
-            if epoch:
-                outputs = forward()
+        batch = self.objective.prepare(batch, first)
+        for epoch in range(self.options.epochs):
             loss = self.compute_loss_for_module(
                 module_id=DEFAULT_MODULE_ID,
                 config=self.config,
                 batch={_BATCH: batch},
-                fwd_out={_OUTPUTS: outputs},
+                fwd_out={_OUTPUTS: forward() if epoch else first},
             )
             gradients = self.compute_gradients({DEFAULT_MODULE_ID: loss})
+            if log:
+                norms = gradient_norms(self.optimizer, len(self.agents))
             self.apply_gradients(self.postprocess_gradients(gradients))
         if log:
             with torch.no_grad():
-                self._log(batch, loss, before.logits, forward().logits)
+                self.statistics = statistics(self.agents, batch, first.logits, forward().logits)
+            self.statistics |= {"grad_norm": norms, "total_loss": self.losses.detach()}
         self.updates_done += 1
-
-    def _log(self, batch: Batch, loss: Tensor, before: Tensor, after: Tensor) -> None:
-        norms = self._norms
-        if norms is None:
-            norms = gradient_norms(gradients_of(self.optimizer), self.agents)
-        measured = policy_statistics(batch, before, after)
-        measured |= {"grad_norm": norms, "total_loss": loss / self.agents}
-        self.statistics = {name: float(values.mean()) for name, values in measured.items()}
-        self.statistics["lr"] = self.options.lr_at(self.updates_done)
-        self.statistics["epsilon"] = self.options.epsilon_at(self.updates_done)

@@ -14,6 +14,7 @@ from ray.rllib.utils.torch_utils import flatten_inputs_to_1d_tensor
 from torch import Tensor
 
 from rllib_pgsl.errors import InputError
+from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.policy import Policy
 from rllib_pgsl.settings.training import Training
@@ -32,23 +33,21 @@ def as_features(observations: Any, space: gym.Space) -> Tensor:
     return flatten_inputs_to_1d_tensor(observations, get_base_struct_from_space(space)).T[None]
 
 
-def exploring_logits(logits: Tensor, options: Training, update: int) -> Tensor:
+def exploring_logits(logits: Tensor, agents: Agents, update: int) -> Tensor:
     """[batch, actions] The logits of the distribution that is sampled, epsilon included."""
-    policy = Policy.of(logits, options, update)
-    return policy.mu.clamp(min=1e-30).log() if policy.epsilon or policy.greedy else logits
+    policy = Policy.of(logits.T[None], agents, update)
+    plain = policy.epsilon is None and not policy.greedy
+    return logits if plain else policy.mu[0].T.clamp(min=1e-30).log()
 
 
 class PGSLModule(TorchRLModule, ValueFunctionAPI):
     """Our network as an RLModule. With several seeds it acts as their ensemble."""
 
     def setup(self) -> None:
-        self.network = Network.of(
-            Training.read(self.model_config["options"], "model_config"),
-            gym.spaces.flatdim(self.observation_space),
-            action_count(self.action_space),
-            self.model_config["seeds"],
-            self.model_config["fold"],
-        )
+        options, seeds, fold = (self.model_config[key] for key in ("options", "seeds", "fold"))
+        agents = Agents(Training.read(options, "model_config"), seeds, fold)
+        inputs = gym.spaces.flatdim(self.observation_space)
+        self.network = Network(agents, inputs, action_count(self.action_space))
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
         logits = self.network.logits(self._features(batch))
@@ -89,12 +88,12 @@ class Epsilon(ConnectorV2):
 
     def __init__(self, options: Training | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.options, self.update = options or Training(), 0
+        self.agents, self.update = Agents(options or Training()), 0
 
     def __call__(self, *, batch: dict[str, Any], explore: bool = False, **kwargs: Any) -> Any:
         if explore:
             logits = batch[Columns.ACTION_DIST_INPUTS]
-            batch[Columns.ACTION_DIST_INPUTS] = exploring_logits(logits, self.options, self.update)
+            batch[Columns.ACTION_DIST_INPUTS] = exploring_logits(logits, self.agents, self.update)
         return batch
 
     def set_state(self, state: dict[str, Any]) -> None:

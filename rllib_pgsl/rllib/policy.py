@@ -10,10 +10,11 @@ from ray.rllib.policy.sample_batch import SampleBatch
 from ray.rllib.policy.torch_policy_v2 import TorchPolicyV2
 from torch import Tensor, nn
 
+from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.learning.batch import Batch
 from rllib_pgsl.learning.network import Network
-from rllib_pgsl.learning.objective import Objective, policy_statistics
-from rllib_pgsl.learning.optimizer import Descent, gradient_norms, gradients_of, prepare_step
+from rllib_pgsl.learning.objective import Objective, statistics
+from rllib_pgsl.learning.optimizer import descend, gradient_norms, make_optimizer
 from rllib_pgsl.rllib.module import action_count, as_features, exploring_logits
 from rllib_pgsl.rllib.steps import Steps
 from rllib_pgsl.settings.training import Training
@@ -39,20 +40,21 @@ class PGSLModel(TorchModelV2, nn.Module):
 class PGSLTorchPolicy(TorchPolicyV2):
     def __init__(self, observation_space: gym.Space, action_space: gym.Space, config: Any) -> None:
         config = config if isinstance(config, dict) else config.to_dict()
-        self.options = Training.read(
-            {name: config[name] for name in Training.model_fields}, "config"
+        options = Training.read({name: config[name] for name in Training.model_fields}, "config")
+        self.agents = Agents(
+            options, config["agent_seeds"] or (config["seed"] or 0,), config["fold"]
         )
-        self.objective = Objective(self.options)
+        self.options, self.objective = options, Objective(self.agents)
         self._learning_from: tuple[SampleBatch, Batch, Tensor] | None = None
         super().__init__(observation_space, action_space, config)
 
     @property
     def updates_done(self) -> int:
-        return self.num_grad_updates // self.objective.epochs
+        return self.num_grad_updates // self.options.epochs
 
     @updates_done.setter
     def updates_done(self, count: int) -> None:
-        self.num_grad_updates = count * self.objective.epochs
+        self.num_grad_updates = count * self.options.epochs
 
     def loss(self, model: PGSLModel, dist_class: type, train_batch: SampleBatch) -> Tensor:
         """Cross-entropy, with returns or advantages as the labels."""
@@ -60,7 +62,7 @@ class PGSLTorchPolicy(TorchPolicyV2):
         outputs = model.network(features)
         # PPO's epochs pass the same batch again, and must keep its first probabilities.
         if self._learning_from is None or self._learning_from[0] is not train_batch:
-            batch = self._batch(model, train_batch, features)
+            batch = self.objective.prepare(self._batch(model, train_batch, features), outputs)
             self._learning_from = train_batch, batch, outputs.logits.detach()
         return self.objective(self._learning_from[1], outputs).sum()
 
@@ -69,13 +71,8 @@ class PGSLTorchPolicy(TorchPolicyV2):
         return sample_batch
 
     def make_model(self) -> PGSLModel:
-        network = Network.of(
-            self.options,
-            gym.spaces.flatdim(self.observation_space),
-            action_count(self.action_space),
-            self.config["agent_seeds"] or (self.config["seed"] or 0,),
-            self.config["fold"],
-        )
+        inputs = gym.spaces.flatdim(self.observation_space)
+        network = Network(self.agents, inputs, action_count(self.action_space))
         return PGSLModel(self.observation_space, self.action_space, network)
 
     def action_distribution_fn(
@@ -83,33 +80,36 @@ class PGSLTorchPolicy(TorchPolicyV2):
     ) -> tuple[Tensor, type, list[Tensor]]:
         logits = model.network.logits(model.features(obs_batch[SampleBatch.OBS]))[0].T
         if explore:
-            logits = exploring_logits(logits, self.options, self.updates_done)
+            logits = exploring_logits(logits, self.agents, self.updates_done)
         return logits, self.dist_class, []
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return Descent(self.model.parameters(), self.options)
+        self._descent = make_optimizer(self.model.parameters(), self.options)
+        return self._descent
 
-    def extra_grad_process(
-        self, optimizer: torch.optim.Optimizer, loss: Tensor
-    ) -> dict[str, float]:
-        norm = gradient_norms(gradients_of(optimizer), 1)
-        prepare_step(optimizer, self.options, self.updates_done, 1)
-        return {"grad_norm": float(norm), "total_loss": float(loss.detach())}
+    def extra_grad_process(self, optimizer: Any, loss: Tensor) -> dict[str, float]:
+        return {"grad_norm": float(gradient_norms(optimizer, 1)), "total_loss": loss.item()}
+
+    def apply_gradients(self, gradients: Any) -> None:
+        """Take the step, along these gradients or else those that `learn_on_batch` has left."""
+        if isinstance(gradients, list):
+            for parameter, gradient in zip(self.model.parameters(), gradients, strict=True):
+                parameter.grad = None if gradient is None else torch.as_tensor(gradient)
+        descend(self._descent, self.agents, self.updates_done)
 
     @torch.no_grad()
-    def statistics(self) -> dict[str, float]:
-        """Of the batch last learned from."""
+    def measure(self) -> dict[str, Tensor]:
+        """The statistics of the batch last learned from."""
         assert self._learning_from is not None
         _, batch, before = self._learning_from
-        measured = policy_statistics(batch, before, self.model.network.logits(batch.observations))
-        return {name: float(value) for name, value in measured.items()}
+        return statistics(self.agents, batch, before, self.model.network.logits(batch.observations))
 
     def _batch(self, model: PGSLModel, train_batch: SampleBatch, features: Tensor) -> Batch:
         def column(name: str) -> np.ndarray:
             return np.asarray(train_batch[name])
 
         def value_of(observations: np.ndarray) -> Tensor:
-            return model.network(model.features(observations)).values[0]
+            return model.network.values(model.features(observations))[0]
 
         cut = column(_ENDS) & ~column(SampleBatch.TERMINATEDS)
         steps = Steps(
@@ -120,5 +120,5 @@ class PGSLTorchPolicy(TorchPolicyV2):
             np.flatnonzero(cut),
             column(SampleBatch.NEXT_OBS)[cut],
         )
-        critic = value_of if self.objective.has_critic else None
+        critic = value_of if self.agents.method.critic else None
         return steps.batch(features, self.updates_done, critic)

@@ -9,6 +9,7 @@ from ray import cloudpickle
 
 from rllib_pgsl import plugins
 from rllib_pgsl.fingerprint import is_users
+from rllib_pgsl.rllib.internals import pickling_for_ray
 from rllib_pgsl.rllib.runtime import start_ray
 
 
@@ -26,8 +27,7 @@ class Shipped:
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune also pickles configs for its own records, which would pin the value for ever."""
-        context = ray._private.worker.global_worker.get_serialization_context()
-        return {"reference": self.reference if context.is_in_band_serialization() else None}
+        return {"reference": self.reference if pickling_for_ray() else None}
 
     def release(self) -> None:
         """Tune keeps every trial's config, so the value is not freed unless we let go of it."""
@@ -37,7 +37,7 @@ class Shipped:
         return "(in the object store)"
 
 
-class Parcel:
+class Attachment:
     """Arrays inside a trial's result. The driver takes them out, so Tune never keeps them."""
 
     def __init__(self, arrays: Any) -> None:

@@ -55,9 +55,9 @@ class Steps(NamedTuple):
         ends = torch.zeros_like(rewards, dtype=torch.bool)
         ends[0, self.ends] = True
         actions = torch.tensor(self.actions, dtype=torch.long)[None]
-        batch = Batch(features, actions, rewards, ends, update=update, env_steps=rewards.numel())
+        tails = None
         if value_of and len(self.cuts):
-            batch.tail_values = torch.zeros_like(rewards)
+            tails = torch.zeros_like(rewards)
             with torch.no_grad():
-                batch.tail_values[0, self.cuts] = value_of(self.after_cuts)
-        return batch
+                tails[0, self.cuts] = value_of(self.after_cuts)
+        return Batch(features, actions, rewards, ends, update, tail_values=tails)

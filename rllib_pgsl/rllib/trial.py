@@ -1,5 +1,7 @@
-"""What Tune runs for `rllib-pgsl run`. Results and checkpoints travel in the trial's reports,
-so a cluster needs no shared storage."""
+"""The trainable that Tune runs for `rllib-pgsl run`.
+
+Results and checkpoints travel in the trial's reports, so a cluster needs no shared storage.
+"""
 
 import gc
 import logging
@@ -14,17 +16,17 @@ import torch
 from ray.exceptions import RayError, RayTaskError
 from ray.tune.trainable import Trainable
 
+from rllib_pgsl.arrays import Arrays, means, prefixed, section
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.learning.monitor import Arrays, prefixed, section
 from rllib_pgsl.rllib.algorithm import PGSL
 from rllib_pgsl.rllib.internals import Reusable
-from rllib_pgsl.rllib.shipping import Parcel
+from rllib_pgsl.rllib.shipping import Attachment
 
 # Keys of a result.
 STATE = "pgsl_state"
 FAILURE = "pgsl_failure"
 FINISHED = "pgsl_finished"  # Tune also says `done` of a trial that it prunes.
-_LOGGED = ("train_sharpe", "valid_sharpe", "best_valid_sharpe", "diverged_seeds", "update", "done")
+BY_AGENT = "pgsl_by_agent"
 
 # Spares each later collection a walk through every imported module.
 _freeze_imports = cache(gc.freeze)
@@ -56,13 +58,13 @@ class Reporting(Reusable, Trainable):
         try:
             self.begin(config)
         except Exception as error:
-            self._failure = _account(error)
+            self._failure = _describe(error)
 
     def step(self) -> dict[str, Any]:
         try:
             result = {} if self._failure else self.advance()
         except Exception as error:
-            self._failure = _account(error)
+            self._failure = _describe(error)
         if self._failure:
             return {FAILURE: self._failure, "done": True}
         now = time.monotonic()
@@ -70,8 +72,9 @@ class Reporting(Reusable, Trainable):
         if due:
             self._last_checkpoint = now
         if due or result["done"] or self._prunable:
-            result[STATE] = Parcel(self.state(resumable=due))
-        return result | {FINISHED: result["done"]}
+            result[STATE] = Attachment(self.state(resumable=due))
+        by_agent = result[BY_AGENT]
+        return result | means(by_agent) | {FINISHED: result["done"], BY_AGENT: Attachment(by_agent)}
 
     def begin(self, config: Any) -> None:
         raise NotImplementedError
@@ -96,8 +99,8 @@ class PGSLTrial(Reporting, PGSL):
     def advance(self) -> dict[str, Any]:
         """Only what is worth a chart: the driver handles every key of every result."""
         result = PGSL.step(self)
-        steps = {"env_steps": int(self.env_steps.sum())}
-        return {name: result[name] for name in _LOGGED if name in result} | steps | self.statistics
+        kept = {name: result[name] for name in ("diverged_seeds", "update", "done")}
+        return kept | {"env_steps": int(self.env_steps.sum()), BY_AGENT: self.by_agent}
 
     def log_result(self, result: dict[str, Any]) -> None:
         """Do nothing: a sweep has no RLlib callbacks, and a failed start has none to call."""
@@ -124,7 +127,7 @@ class PGSLTrial(Reporting, PGSL):
         return {}
 
 
-def _account(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     lost = isinstance(error, RayError | ConnectionError) and not isinstance(error, RayTaskError)
     if lost:
         raise error

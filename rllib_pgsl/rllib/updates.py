@@ -8,7 +8,6 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.policy.sample_batch import concat_samples
 from ray.rllib.utils import metrics as keys
 
-from rllib_pgsl.learning.returns import episode_rewards
 from rllib_pgsl.rllib import internals, market_runner
 from rllib_pgsl.rllib.lean_runner import collect
 from rllib_pgsl.rllib.runners import ask_all
@@ -18,12 +17,14 @@ from rllib_pgsl.rllib.steps import Steps
 def on_market(algorithm: Any, log: bool) -> None:
     """Whole market episodes, for all seeds at once."""
     learner, network = algorithm.learner, algorithm.actor
-    batch = market_runner.sample(algorithm.env_runner_group, network, learner.updates_done)
-    learner.learn(batch, partial(network, batch.observations), log)
-    algorithm.env_steps += batch.env_steps
+    batch, outputs = market_runner.sample(algorithm.env_runner_group, network, learner.updates_done)
+    learner.learn(batch, outputs, partial(network, batch.observations), log)
     if log:
+        sampled = algorithm.env_runner.rollouts.steps
+        algorithm.env_steps += sampled.numpy(force=True)
+        sampled.zero_()
         key = (keys.ENV_RUNNER_RESULTS, keys.EPISODE_RETURN_MEAN)
-        algorithm.metrics.log_value(key, float(episode_rewards(batch).mean()), window=1)
+        algorithm.metrics.log_value(key, float(batch.episode_returns().mean()), window=1)
 
 
 def on_steps(algorithm: Any, log: bool) -> None:
@@ -47,9 +48,10 @@ def on_policy_stack(algorithm: Any) -> dict[str, Any]:
     while sum(map(len, parts)) < algorithm.config.train_batch_size:
         parts += ask_all(runners, methodcaller("sample"))
     batch = concat_samples(parts).as_multi_agent()
-    for _ in range(policy.objective.epochs):
+    for _ in range(policy.options.epochs):
         result = policy.learn_on_batch(batch[DEFAULT_MODULE_ID])
-    algorithm.statistics = result["learner_stats"] = result["learner_stats"] | policy.statistics()
+    result["learner_stats"] |= {name: float(each) for name, each in policy.measure().items()}
+    policy.statistics = result["learner_stats"]
     algorithm.env_steps += len(batch)
     counts = {
         "timestep": internals.count_policy_steps(algorithm, len(batch)),

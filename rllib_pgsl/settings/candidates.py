@@ -11,9 +11,10 @@ from typing import Any
 
 from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.methods import METHODS
 from rllib_pgsl.settings.experiment import Settings
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
-from rllib_pgsl.settings.training import BUILT_IN, Training
+from rllib_pgsl.settings.training import PER_AGENT, Training
 
 MAX_POINTS = 10_000
 _LEARNED_FROM = {*Training.model_fields, "market", "features", "asset", "stack", "test_curves"}
@@ -69,6 +70,15 @@ class Candidate:
             if group[key]:
                 group[key] = plugins.identity(group[key])
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+
+    @cached_property
+    def batch_key(self) -> str:
+        """The same for settings whose agents can train in one batch.
+
+        ASHA stops whole trials, and a user's label maker may read any option as one number.
+        """
+        apart = self.settings.search.asha or self.settings.labels
+        return self.id if apart else self.settings.model_dump_json(exclude=set(PER_AGENT))
 
     @property
     def code(self) -> list[str]:
@@ -150,7 +160,8 @@ def _changed(settings: Settings, values: Mapping[str, Any], where: str) -> Setti
 def _check_sweep(found: Sequence[Candidate], settings: Settings, where: str) -> None:
     space = settings.search.space
     for key, span in space.items():
-        if key in ("asset", "stack") or any(value in BUILT_IN for value in span.extremes):
+        methods = [METHODS.get(str(value)) for value in span.extremes]
+        if key in ("asset", "stack") or any(each and each.built_in for each in methods):
             raise InputError(f"{where}, search.space: put '{key}' in the grid instead.")
         if key.removeprefix("market.") in MarketSettings.FRICTIONS:
             raise InputError(f"{where}, search.space: '{key}' is not the agent's to choose.")

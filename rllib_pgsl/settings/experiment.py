@@ -8,7 +8,7 @@ from rllib_pgsl import plugins
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings, Moment, Name
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
-from rllib_pgsl.settings.training import BUILT_IN, MAX_BYTES, Fraction, Training
+from rllib_pgsl.settings.training import MAX_BYTES, Fraction, Training
 
 MAX_BATCH = 1_000_000
 """Steps in one agent's update. Each takes about a kilobyte for the backward pass."""
@@ -145,7 +145,7 @@ class Settings(Training):
     placement_strategy: Literal["PACK", "SPREAD", "STRICT_SPREAD"] = "PACK"
     """Whether Ray puts a trial and its rollout workers together or on different nodes."""
     seeds_per_trial: PositiveInt | None = None
-    """Seeds in one batch. Unset: up to 10 on a CPU, or 512 on a GPU. It changes no result."""
+    """Agents in one batch. Unset: up to 10 on a CPU, or 512 on a GPU. It changes no result."""
     checkpoint_s: float = Field(30.0, ge=0)
     """Seconds between a trial's checkpoints."""
 
@@ -162,7 +162,7 @@ class Settings(Training):
             raise ValueError("'updates' and 'updates_per_iteration' must be numbers.")
         if because and self.device != "cpu":
             raise ValueError("device 'cuda' needs the batched market, not stack 'policy'.")
-        if self.method in BUILT_IN and (because or self.num_env_runners):
+        if self.traits.built_in and (because or self.num_env_runners):
             raise ValueError(f"method '{self.method}' takes neither 'stack' nor 'num_env_runners'.")
         if not self.split.validation and (self.search.steered or self.search.asha or self.patience):
             raise ValueError("Optuna, ASHA and 'patience' need split.validation above 0.")
@@ -171,15 +171,15 @@ class Settings(Training):
         return self
 
     @property
-    def batch_of_seeds(self) -> int:
-        if self.method in BUILT_IN or self.stack == "policy":
+    def agents_per_trial(self) -> int:
+        if self.traits.built_in or self.stack == "policy":
             return 1
         most, steps = (512, 4 * MAX_BATCH) if self.device == "cuda" else (10, MAX_BATCH // 4)
         fitting = int(MAX_BYTES[self.device] // max(1, self.bytes_per_seed(self.batch_steps)))
         return self.seeds_per_trial or max(1, min(most, steps // self.batch_steps, fitting))
 
     def _batch(self) -> tuple[int, int]:
-        return min(self.seeds, self.batch_of_seeds), min(self.batch_steps, MAX_BATCH)
+        return min(self.seeds, self.agents_per_trial), min(self.batch_steps, MAX_BATCH)
 
     @property
     def batch_steps(self) -> int:

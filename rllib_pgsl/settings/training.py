@@ -5,43 +5,26 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from rllib_pgsl.methods import METHODS, Method
 from rllib_pgsl.settings.base import Listed, Plugin, Section
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Estimator = Literal["monte_carlo", "td", "gae"]
 
-SAMPLING = ("reinforce", "a2c", "ppo")
-COUNTERFACTUAL = ("supervised", "exact", "imitation")
-"""Methods that read the rewards of actions not taken, which only a market can tell."""
-LEGACY = ("rllib-pg", "rllib-a2c")
-"""Dropped from RLlib, so they run on Ray 2.7.2 in a side environment."""
-BUILT_IN = (*LEGACY, "rllib-ppo")
-WITH_CRITIC = ("a2c", "ppo")
-OURS = SAMPLING + COUNTERFACTUAL
-
 READ_BY = {
-    **dict.fromkeys(("weight", "baseline", "sign_labels"), ("reinforce",)),
-    **dict.fromkeys(("advantage", "critic_target", "normalize_advantages"), WITH_CRITIC),
-    **dict.fromkeys(
-        ("gae_lambda", "vf_share_layers", "vf_loss_coeff"), (*WITH_CRITIC, *BUILT_IN[1:])
-    ),
-    **dict.fromkeys(("clip_param", "ppo_epochs"), ("ppo", "rllib-ppo")),
-    **dict.fromkeys(("epsilon", "epsilon_end", "labels", "network"), OURS),
-    **dict.fromkeys(("optimizer", "lr_end", "weight_decay", "device"), OURS),
-    **dict.fromkeys(("entropy_coeff", "grad_clip"), (*OURS, "rllib-a2c", "rllib-ppo")),
-    "epsilon_form": SAMPLING,
+    option: [name for name, method in METHODS.items() if option in method.options]
+    for option in sorted(set().union(*(method.options for method in METHODS.values())))
 }
 """Options that only some methods read. Changing one for another method is refused."""
+PER_AGENT = ("lr", "lr_end", "epsilon", "epsilon_end", "entropy_coeff")
+"""Options in which the agents of one batch may differ."""
 MAX_BYTES = {"cpu": 8e9, "cuda": 32e9}
 """What one batch of seeds may take to train."""
 _LEAST_STEPS = 2048  # A default episode. Scoring passes as many rows, however short a batch is.
 
 
 class Training(Section):
-    method: Literal[
-        "reinforce", "a2c", "ppo", "supervised", "exact", "imitation",
-        "rllib-pg", "rllib-a2c", "rllib-ppo",
-    ] = "reinforce"  # fmt: skip
+    method: Literal[*METHODS] = "reinforce"  # type: ignore[valid-type]
     """What makes the labels. The `rllib-` methods are RLlib's own algorithms."""
     labels: Plugin | None = None
     """Your own label maker, as `file.py:name`. It gets the batch that `method` would."""
@@ -131,7 +114,7 @@ class Training(Section):
         """Six copies of the weights, with Adam's and the best so far, and two of activations."""
         weights = sum(inputs * outputs for inputs, outputs in pairwise(self.hidden))
         activations = max(steps, _LEAST_STEPS) * sum(self.hidden)
-        critic = self.method in READ_BY["vf_share_layers"] and not self.vf_share_layers
+        critic = self.traits.critic and not self.vf_share_layers
         return 4 * (1 + critic) * (6 * weights + 2 * activations)
 
     def refuse_oversized(self, seeds: int, steps: int) -> None:
@@ -145,29 +128,33 @@ class Training(Section):
 
     def refuse_unsupported(self, reward: str | None, *, stepwise_because: str | None) -> None:
         """Refuse what this method cannot do with a market's `reward`, or a step at a time."""
-        if self.method in COUNTERFACTUAL and reward == "differential_sharpe":
+        if self.traits.counterfactual and reward == "differential_sharpe":
             raise ValueError(
                 f"method '{self.method}' needs the reward of actions not taken, and reward "
-                "'differential_sharpe' has memory. Use another reward, or reinforce, a2c or ppo."
+                "'differential_sharpe' has memory. Use another reward, or a method that samples."
             )
-        if self.method in COUNTERFACTUAL and stepwise_because:
+        if self.traits.counterfactual and stepwise_because:
             raise ValueError(
                 f"method '{self.method}' needs the batched market, which {stepwise_because} "
-                "rules out. Use reinforce, a2c or ppo."
+                f"rules out. Use one of {', '.join(READ_BY['epsilon_form'])}."
             )
 
     @property
-    def wants_step_rewards(self) -> bool:
-        """False only where the whole episode's reward is the label."""
-        return not (self.method == "reinforce" and self.weight == "episode")
+    def traits(self) -> Method:
+        return METHODS[self.method]
 
-    def lr_at(self, update: int) -> float:
-        return self._annealed(self.lr, self.lr_end, update)
+    @property
+    def acts_greedily(self) -> bool:
+        return self.traits.greedy or self.epsilon_form == "greedy"
 
-    def epsilon_at(self, update: int) -> float:
-        return self._annealed(self.epsilon, self.epsilon_end, update)
+    @property
+    def epochs(self) -> int:
+        """Gradient steps on each batch."""
+        return self.ppo_epochs if "ppo_epochs" in self.traits.options else 1
 
-    def _annealed(self, first: float, last: float | None, update: int) -> float:
+    def at(self, name: str, update: int) -> float:
+        """An option's value at an update, on its way to `NAME_end` if that is set."""
+        first, last = vars(self)[name], vars(self).get(f"{name}_end")
         if last is None or self.updates is None:
             return first
         return first + (last - first) * min(update / max(self.updates - 1, 1), 1.0)

@@ -1,85 +1,67 @@
-"""The chosen agents, stored as safetensors and JSON."""
+"""Every trained agent, and the checkpoints of unfinished trials, as safetensors files."""
 
+import hashlib
+import re
+import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
+import safetensors
 
-from rllib_pgsl import plugins
-from rllib_pgsl.errors import InputError
-from rllib_pgsl.fingerprint import Fingerprint
-from rllib_pgsl.market.rows import Scaler
-from rllib_pgsl.settings.experiment import Settings
+from rllib_pgsl.arrays import Arrays
 from rllib_pgsl.store.folder import RunFolder
-from rllib_pgsl.store.trials import Arrays, read_arrays, write_arrays
-from rllib_pgsl.store.trust import is_trusted
 
-_INDEX = "agents/index.json"
+# Format 1 kept a batch in one file, named `seeds0-4`, whose arrays lead with an axis of seeds.
+_FILE = re.compile(r"(\w+)-fold(\d+)-shuffle(\d+)-seeds?(\d+)(?:-(\d+))?\.safetensors")
 
 
-@dataclass(frozen=True, eq=False)
-class Agent:
-    """One fold's chosen ensemble. It is in force from `since` until a later fold's takes over."""
+class AgentId(NamedTuple):
+    """The unit of work. Shuffle 0 is the real returns."""
 
+    setting: str
     fold: int
-    since: np.datetime64
-    name: str
-    settings: Settings
-    feature_names: tuple[str, ...]
-    scaler: Scaler
-    weights: Arrays
+    shuffle: int
+    seed: int
 
 
-def save_agents(folder: RunFolder, agents: Sequence[Agent]) -> None:
-    index = []
-    for number, agent in enumerate(agents):
-        file = f"agents/{number}.safetensors"
-        write_arrays(folder, file, agent.weights)
-        entry = {"fold": agent.fold, "since": str(agent.since), "name": agent.name, "file": file}
-        settings = agent.settings.model_dump(mode="json", exclude={"grid", "variants", "search"})
-        scaling = {"feature_names": agent.feature_names, "scaler": asdict(agent.scaler)}
-        code = {each: str(plugins.version(each)) for each in _code(agent.settings)}
-        index.append(entry | scaling | {"code": code, "settings": settings})
-    folder.write_json(_INDEX, index)
+class AgentStore:
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        self.stored: dict[AgentId, tuple[str, int | None]] = {}
+        """Each agent's file, and its row if it shares one."""
+        for path in (folder.path / "trials").glob("*"):
+            if match := _FILE.fullmatch(path.name):
+                fold, shuffle, first = map(int, match.groups()[1:4])
+                for row, seed in enumerate(range(first, int(match[5] or first) + 1)):
+                    place = f"trials/{path.name}", row if match[5] else None
+                    self.stored[AgentId(match[1], fold, shuffle, seed)] = place
+
+    def refuse_damaged(self) -> None:
+        """Reads each file's header, which also tells whether it is cut short."""
+        for kind in ("trials", "checkpoints"):
+            for path in sorted(self.folder.path.glob(f"{kind}/*.safetensors")):
+                with self.folder.reading(f"{kind}/{path.name}"):
+                    safetensors.safe_open(path, "numpy")
+
+    def save(self, agent: AgentId, outcome: Arrays) -> None:
+        name = "trials/{}-fold{}-shuffle{}-seed{}.safetensors".format(*agent)
+        self.folder.write_arrays(name, outcome)
+        self.stored[agent] = name, None
+
+    def load(self, agent: AgentId) -> Arrays:
+        name, row = self.stored[agent]
+        arrays = self.folder.read_arrays(name)
+        return arrays if row is None else {key: each[row] for key, each in arrays.items()}
+
+    def checkpoint(self, agents: Sequence[AgentId]) -> Arrays | None:
+        name = checkpoint_file(agents)
+        return self.folder.read_arrays(name) if self.folder.has(name) else None
+
+    def clear_checkpoints(self) -> None:
+        """Some outlive their trial: those of a setting since changed, or of other batches."""
+        shutil.rmtree(self.folder.path / "checkpoints", ignore_errors=True)
 
 
-def load_agents(folder: RunFolder, trust_code: bool = False) -> list[Agent]:
-    """Code that they name is loaded only if the user has run it before, or says to trust it."""
-    with folder.reading(_INDEX):
-        index = folder.read_json(_INDEX)
-        agents = [_load(folder, entry) for entry in index]
-        trained = {
-            reference: Fingerprint(*entry["code"][reference].split("+"))
-            for agent, entry in zip(agents, index, strict=True)
-            for reference in _code(agent.settings)
-        }
-    if not trust_code and (unknown := [each for each in trained if not is_trusted(each)]):
-        raise InputError(
-            f"{folder.path}: predicting would run {', '.join(map(repr, unknown))}, which you have "
-            "not run here. If you trust that code, add --trust-code, or trust_code=True in Python."
-        )
-    for reference, version in trained.items():
-        if not plugins.version(reference).matches(version):
-            raise InputError(
-                f"{reference} has changed since the agents were trained with it. "
-                "Restore it, or train again."
-            )
-    return agents
-
-
-def _load(folder: RunFolder, entry: dict[str, Any]) -> Agent:
-    return Agent(
-        entry["fold"],
-        np.datetime64(entry["since"]),
-        entry["name"],
-        Settings.read(entry["settings"], _INDEX),
-        tuple(entry["feature_names"]),
-        Scaler(**entry["scaler"]),
-        read_arrays(folder, entry["file"]),
-    )
-
-
-def _code(settings: Settings) -> list[str]:
-    """The user's code that decisions depend on."""
-    return [each for each in (settings.features.function, settings.network) if each]
+def checkpoint_file(agents: Sequence[AgentId]) -> str:
+    """Where the trial of these agents keeps its checkpoint."""
+    return f"checkpoints/{hashlib.sha256(repr(list(agents)).encode()).hexdigest()[:16]}.safetensors"

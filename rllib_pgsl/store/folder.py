@@ -7,13 +7,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import safetensors.numpy
 from filelock import FileLock, Timeout
 
+from rllib_pgsl.arrays import Arrays
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.store.csv_tables import read_table, write_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, CONFIG, SUMMARY, REPORT = "manifest.json", "resolved.yaml", "summary.json", "report.html"
 SPARE_MANIFEST = "manifest.spare.json"
 """Nothing else says which data and code the trials are of, so the manifest is kept twice."""
@@ -50,10 +53,10 @@ class RunFolder:
                 manifest = self.read_json(name)
             if not isinstance(manifest, dict) or "format_version" not in manifest:
                 continue
-            if manifest["format_version"] != FORMAT_VERSION:
+            if manifest["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
                     f"{self.path}: its format_version is {manifest['format_version']}, and this "
-                    f"release reads {FORMAT_VERSION}. Upgrade rllib-pgsl."
+                    f"release reads up to {FORMAT_VERSION}. Upgrade rllib-pgsl."
                 )
             if manifest.keys() >= _MANIFEST_KEYS:
                 return manifest
@@ -72,7 +75,7 @@ class RunFolder:
             self.write_json(name, manifest)
 
     def _has_trials(self) -> bool:
-        return any(self.path.glob("trials/*-fold*-seeds*.safetensors"))
+        return any(self.path.glob("trials/*-fold*-seed*.safetensors"))
 
     def summary(self) -> dict[str, Any]:
         self.manifest()
@@ -82,7 +85,7 @@ class RunFolder:
             summary = self.read_json(SUMMARY)
             if not {"verdict", "reason", "periods"} <= set(summary):
                 raise ValueError("it is not a run's summary")
-        return summary
+            return {"benchmark": "hold", "benchmark_sharpe": summary["hold_sharpe"]} | summary
 
     def table(self, name: str) -> pd.DataFrame:
         with self.reading(f"{name}.csv") as path:
@@ -92,6 +95,14 @@ class RunFolder:
         with self.writing(f"{name}.csv") as file:
             write_table(table, file)
         self.rows_written[name] = len(table)
+
+    def read_arrays(self, name: str) -> Arrays:
+        with self.reading(name) as path:
+            return safetensors.numpy.load(path.read_bytes())
+
+    def write_arrays(self, name: str, arrays: Arrays) -> None:
+        packed = {key: np.require(each, requirements="C") for key, each in arrays.items()}
+        self.write(name, safetensors.numpy.save(packed))
 
     def read_json(self, name: str) -> Any:
         with self.reading(name) as path:

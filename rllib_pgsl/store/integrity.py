@@ -18,7 +18,11 @@ def whole_table(folder: RunFolder, summary: Mapping[str, Any], name: str) -> pd.
             whole = _agrees_with_the_rest(folder, summary, name, table)
         if not whole:
             raise ValueError(f"its {len(table):,} rows are not all that the run wrote")
-    return table
+    # Format 1 knew no benchmark but holding.
+    held = {"benchmark": "hold", "benchmark_sharpe": "hold_sharpe"}.items()
+    return table.assign(
+        **{new: table[old] for new, old in held if old in table and new not in table}
+    )
 
 
 def _agrees_with_the_rest(

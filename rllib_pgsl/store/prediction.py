@@ -10,11 +10,11 @@ import pandas as pd
 from rllib_pgsl.data.asset import Asset, iso_date
 from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.market.rows import make_rows
+from rllib_pgsl.market.market import Market, make_market
 from rllib_pgsl.settings.data import IN_MEMORY, DataSettings
-from rllib_pgsl.store.agents import Agent, load_agents
+from rllib_pgsl.store.ensembles import Ensemble, load_ensembles
 from rllib_pgsl.store.folder import RunFolder
-from rllib_pgsl.store.replay import Latest, replay
+from rllib_pgsl.store.replay import Decisions, replay
 
 _LONGEST_CLOSURE = pd.Timedelta(days=10)
 _SLACK = pd.Timedelta(days=1)  # For time zones, and a close that is not yet published.
@@ -29,9 +29,9 @@ class Prediction(NamedTuple):
 def predict(
     folder: RunFolder, source: Any, overrides: dict[str, Any], trust_code: bool
 ) -> Prediction:
-    """`source` is the run's own if None. `overrides` are `data.` settings for reading it."""
+    """Each asset's next position, on `source` or else the run's own, read with `overrides`."""
     folder.summary()
-    manifest, agents = folder.manifest(), load_agents(folder, trust_code)
+    manifest, ensembles = folder.manifest(), load_ensembles(folder, trust_code)
     reading = _reading(manifest["data"]["reading"], source, overrides)
     if source is None and reading.source == IN_MEMORY:
         raise InputError(f"{folder.path}: it was trained on a pandas object. Give the data again.")
@@ -42,12 +42,13 @@ def predict(
         names = {next(iter(trained)): assets[0].name}
         assets = [replace(assets[0], name=next(iter(trained)))]
     _check_frequency(assets, trained)
-    for features, market in {(each.settings.features, each.settings.market) for each in agents}:
+    for features, market in {(each.settings.features, each.settings.market) for each in ensembles}:
         if features.function:
-            make_rows(assets, features, market, check=True)
-    latest = replay(agents, assets)[1]
-    if not latest:
-        raise InputError(_no_decision(agents, assets))
+            make_market(assets, features, market, check=True)
+    decisions = list(replay(ensembles, assets))
+    if not decisions:
+        raise InputError(_no_decision(ensembles, assets))
+    latest = _latest(decisions)
 
     newest = max(assets, key=lambda asset: asset.bars.index[-1])
     end, staleness = newest.bars.index[-1], _staleness(newest, trained)
@@ -60,7 +61,7 @@ def predict(
         if end - asset.bars.index[-1] > _longest_wait(asset):
             rows[asset.name] = _no_position("ended", _last_date(asset))
         elif asset.name in latest:
-            rows[asset.name] = _position("stale" if staleness else "current", latest[asset.name])
+            rows[asset.name] = {"status": "stale" if staleness else "current"} | latest[asset.name]
         else:
             rows[asset.name] = _no_position("untraded", _last_date(asset))
     by_asset = {
@@ -108,16 +109,23 @@ def _last_date(asset: Asset) -> str:
     return iso_date(asset.bars.index.to_numpy()[-1])
 
 
-def _position(status: str, latest: Latest) -> dict[str, Any]:
-    return {
-        "status": status,
-        "as_of": iso_date(latest.date),
-        "position": latest.position,
-        "probabilities": latest.probabilities,
-        "lag": latest.agent.settings.market.lag,
-        "fold": latest.agent.fold,
-        "setting": latest.agent.name,
-    }
+def _latest(decisions: list[Decisions]) -> dict[str, dict[str, Any]]:
+    """Each asset's newest decision."""
+    market, order = Market.joined([each.market for each in decisions])
+    positions = market.positions(np.concatenate([each.levels for each in decisions])[order])
+    latest, panel = {}, market.panel
+    for each in decisions:
+        for asset, probabilities in each.probabilities().items():
+            last = panel.columns[asset][-1]
+            latest[panel.assets[asset]] = {
+                "as_of": iso_date(panel.decided[last]),
+                "position": float(positions[last]),
+                "probabilities": probabilities,
+                "lag": market.settings.lag,
+                "fold": each.ensemble.fold,
+                "setting": each.ensemble.name,
+            }
+    return latest
 
 
 def _no_position(status: str, as_of: str | None) -> dict[str, Any]:
@@ -136,8 +144,8 @@ def _check_frequency(assets: list[Asset], trained: dict[str, Any]) -> None:
             )
 
 
-def _no_decision(agents: list[Agent], assets: list[Asset]) -> str:
-    first = iso_date(min(agent.since for agent in agents))
+def _no_decision(ensembles: list[Ensemble], assets: list[Asset]) -> str:
+    first = iso_date(min(each.since for each in ensembles))
     return (
         f"{', '.join(asset.name for asset in assets[:3])}: no decision to make. The data must "
         f"reach {first}, when the first agent takes over, with enough bars before for its "

@@ -1,88 +1,64 @@
-"""The one path that the chosen agents take. The backtest and `predict` share it, so they agree."""
+"""The one path that the chosen ensembles take. The backtest and `predict` share it, and agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.learning.greedy import decide, probabilities
+from rllib_pgsl.learning.decisions import decide, probabilities
 from rllib_pgsl.learning.network import Network
-from rllib_pgsl.market.rows import Rows, make_rows
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
-from rllib_pgsl.store.agents import Agent
+from rllib_pgsl.market.market import Market, make_market
+from rllib_pgsl.store.ensembles import Ensemble
 
 _NEVER = np.datetime64("9999-12-31T23:59:59", "us")
 
 
 @dataclass(frozen=True, eq=False)
-class Latest:
-    """An asset's newest decision."""
+class Decisions:
+    """The levels that one ensemble decided on while it was in force."""
 
-    date: np.datetime64
-    position: float
-    probabilities: dict[str, float]
-    """By action: the position that it leads to, or `keep`."""
-    agent: Agent
+    ensemble: Ensemble
+    market: Market
+    levels: np.ndarray
+    """[cells]"""
+    opening: np.ndarray
+    """[assets] The levels that it took over."""
+
+    def probabilities(self) -> dict[int, dict[str, float]]:
+        """At each asset's last cell, by action: the level that it leads to, or `keep`."""
+        market, columns = self.ensemble.scaler(self.market), self.market.panel.columns
+        last = np.array([cells[-1] for cells in columns.values()])
+        held = [self.levels[c[-2]] if len(c) > 1 else self.opening[a] for a, c in columns.items()]
+        network = Network.restored(self.ensemble.settings, market, self.ensemble.weights)
+        chances = probabilities(network, market, last).mean(0).numpy()
+        chances = chances[:, market.actions.state_of(np.array(held)), range(len(last))]
+        return {
+            asset: dict(zip(market.actions.names, each, strict=True))
+            for asset, each in zip(columns, chances.T.tolist(), strict=True)
+        }
 
 
-@dataclass(frozen=True, eq=False)
-class Spell:
-    """The decisions that one agent made while it was in force."""
-
-    agent: Agent
-    rows: Rows
-    decisions: np.ndarray
-
-
-def replay(
-    agents: Sequence[Agent], assets: Sequence[Asset]
-) -> tuple[list[Spell], dict[str, Latest]]:
-    """Every decision from the first fold's start. Positions carry from one fold to the next."""
-
-    @lru_cache(maxsize=1)
-    def rows_of(features: FeatureSettings, market: MarketSettings) -> Rows:
-        return make_rows(assets, features, market)
-
-    spells, latest = [], dict[str, Latest]()
-    for agent in sorted(agents, key=lambda agent: agent.fold):
-        settings = agent.settings
+def replay(ensembles: Sequence[Ensemble], assets: Sequence[Asset]) -> Iterator[Decisions]:
+    """Every decision from the first fold's start. Levels carry from one fold to the next."""
+    market_of, held = lru_cache(maxsize=1)(partial(make_market, assets)), np.zeros(len(assets))
+    for ensemble in sorted(ensembles, key=lambda each: each.fold):
+        settings = ensemble.settings
         later = [
             other.since
-            for other in agents
-            if other.fold > agent.fold and other.settings.asset == settings.asset
+            for other in ensembles
+            if other.fold > ensemble.fold and other.settings.asset == settings.asset
         ]
-        rows = rows_of(settings.features, settings.market).of_asset(settings.asset)
-        rows = rows.where(
-            (rows.decided >= agent.since) & (rows.decided < min(later, default=_NEVER))
-        )
-        if rows.feature_names != agent.feature_names:
+        market = market_of(settings.features, settings.market).of_asset(settings.asset)
+        decided = market.panel.decided
+        market = market.where((decided >= ensemble.since) & (decided < min(later, default=_NEVER)))
+        if market.feature_names != ensemble.feature_names:
             raise InputError(f"{settings.features.function} gives other columns than in training.")
-        if len(rows):
-            held = [latest[name].position if name in latest else 0.0 for name in rows.names]
-            decisions, newest = _decide(agent, rows, np.array(held))
-            spells.append(Spell(agent, rows, decisions))
-            latest |= newest
-    return spells, latest
-
-
-def _decide(agent: Agent, rows: Rows, held: np.ndarray) -> tuple[np.ndarray, dict[str, Latest]]:
-    market = rows.market(agent.scaler)
-    rules, bounds = market.rules, market.ledger.bounds
-    network = Network.restored(agent.settings, market, agent.weights)
-    decisions = decide(network, market, "ensemble", held)[0]
-    last = bounds[1:] - 1
-    states = rules.state_of(np.where(last > bounds[:-1], decisions[last - 1], held))
-    chances = probabilities(network, market.features[last], rules).mean(0).numpy()
-    newest = {
-        name: Latest(
-            rows.decided[row],
-            float(decisions[row]),
-            dict(zip(rules.action_names, chances[:, states[i], i].tolist(), strict=True)),
-            agent,
-        )
-        for i, (name, row) in enumerate(zip(rows.names, last, strict=True))
-    }
-    return decisions, newest
+        if len(market):
+            network = Network.restored(settings, market, ensemble.weights)
+            levels = decide(network, ensemble.scaler(market), "ensemble", held)[0]
+            yield Decisions(ensemble, market, levels, held.copy())
+            for asset, cells in market.panel.columns.items():
+                held[asset] = levels[cells[-1]]

@@ -9,7 +9,7 @@ import yaml
 from ray.autoscaler._private.util import prepare_config
 
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.experiment.capacity import check_resources, waiting_trials
+from rllib_pgsl.experiment.sweep.capacity import check_resources, waiting_trials
 from rllib_pgsl.settings.experiment import Settings
 from rllib_pgsl.settings.shipped import SHIPPED
 

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rllib_pgsl.evaluation.assess import assess
-from rllib_pgsl.market.ledger import Ledger
 
 RETURNS, BLUR = np.random.default_rng(0).normal(0, 0.01, (2, 1_200))
 SKILLED = np.sign(RETURNS + 3 * BLUR)
@@ -93,9 +92,8 @@ def test_the_tables_of_a_hand_worked_account(make_evidence):
 def test_growth_goes_by_the_calendar_when_a_gap_opens_a_fold(make_evidence):
     # Equity doubles in each fold. The first takes 4 years, and the second 8, with a gap of 7.
     dates = np.array(["2003", "2005", "2012", "2013"], "datetime64[us]")
-    evidence = make_evidence([0, 1, 1, 0], np.ones(4))
-    ledger = replace(evidence.ledger, dates=dates)
-    result = assess(replace(evidence, ledger=ledger, starts=np.array(["2001"], "datetime64[us]")))
+    evidence = make_evidence([0, 1, 1, 0], np.ones(4), dates=dates)
+    result = assess(replace(evidence, starts=np.array(["2001"], "datetime64[us]")))
     assert result.summary["test_years"] == 12
     assert result.tables["folds"]["cagr"].tolist() == pytest.approx([2**0.25 - 1, 2**0.125 - 1])
     for name in ("strategies", "assets"):
@@ -103,15 +101,10 @@ def test_growth_goes_by_the_calendar_when_a_gap_opens_a_fold(make_evidence):
 
 
 def test_an_asset_that_lists_late_shares_the_portfolio_from_then_on(make_evidence):
-    days = np.datetime64("2001-01-01", "us") + np.timedelta64(1, "D") * np.array([0, 1, 2, 3, 2, 3])
-    returns = np.array([0.01, 0.02, 0.03, 0.04, 0.05, 0.08])
-    evidence = replace(
-        make_evidence(np.zeros((2, 3)), np.ones(6)),
-        ledger=Ledger(returns, days, np.array([0, 4, 6]), np.full(2, 252.0), 0.0, 0.0),
-        fold=np.array([0, 0, 1, 1, 1, 1]),
-        test_returns=pd.DataFrame(),
-    )
-    tables = assess(evidence).tables
+    returns = [[0.01, 0.02, 0.03, 0.04], [np.nan, np.nan, 0.05, 0.08]]
+    tables = assess(make_evidence(returns, np.ones((2, 4)))).tables
+    assert tables["returns"]["asset"].tolist() == ["A0"] * 4 + ["A1"] * 2
+    assert tables["returns"]["net_return"].tolist() == [0.01, 0.02, 0.03, 0.04, 0.05, 0.08]
     assert tables["portfolio"]["agent"].tolist() == pytest.approx([0.01, 0.02, 0.04, 0.06])
     assert (tables["assets"]["bars"].tolist(), tables["folds"]["bars"].tolist()) == ([4, 2], [2, 2])
 

@@ -1,13 +1,19 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from rllib_pgsl.evaluation.baselines import best_position, linear_forecast, trailing_return
-from tests.markets import asset
+from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.evaluation.baselines import best_position, linear_forecast, momentum
 
 
-def test_momentum_looks_back_a_year_or_as_far_as_there_is():
-    quarterly = asset([100, 110, 120, 130, 90, 121], bars_per_year=4)
-    assert trailing_return(quarterly) == pytest.approx([0, 0.1, 0.2, 0.3, -0.1, 0.1])
+def test_momentum_looks_back_a_year_or_as_far_as_there_is(make_ledger):
+    assets = [
+        Asset("A", pd.DataFrame({"price": prices}, pd.date_range("2000-12-31", periods=6)), 4)
+        for prices in ([100, 110, 120, 130, 90, 111], [100, 90, 110, 80, 101, 85])
+    ]
+    panel = make_ledger(np.zeros((2, 6))).panel
+    held = momentum(assets, panel, (0, 1, -1)).reshape(6, 2).T
+    assert held.tolist() == [[-1, 1, 1, 1, -1, 1], [-1, -1, 1, -1, 1, -1]]
 
 
 def test_the_regression_recovers_a_line_despite_a_constant_feature():

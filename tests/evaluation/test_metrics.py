@@ -10,13 +10,14 @@ from rllib_pgsl.evaluation.metrics import cagr, calendar_years, drawdown, perfor
 def test_the_figures_agree_with_empyrical(year):
     hold, other = np.random.default_rng(0).normal(0.0005, 0.01, (2, 600))
     agent = 0.4 * hold + other
-    ours = performance(agent, hold, np.full(600, 0.5), year, 600 / year)
+    ours = performance([agent, hold, other, np.full(600, 0.5)], year, 600 / year)
     alpha, beta = empyrical.alpha_beta_aligned(agent, hold, annualization=year)
     assert ours == pytest.approx(
         {
             "bars": 600,
             "sharpe": empyrical.sharpe_ratio(agent, annualization=year),
             "hold_sharpe": empyrical.sharpe_ratio(hold, annualization=year),
+            "benchmark_sharpe": empyrical.sharpe_ratio(other, annualization=year),
             "sortino": empyrical.sortino_ratio(agent, annualization=year),
             "cagr": empyrical.cagr(agent, annualization=year),
             "max_drawdown": empyrical.max_drawdown(agent),
@@ -69,6 +70,6 @@ def test_equity_past_the_range_of_a_float_still_has_a_drawdown():
 
 def test_cash_has_no_sortino_ratio():
     cash = np.zeros(3)
-    figures = performance(cash, np.array([0.01, -0.02, 0.03]), cash, 252, 1)
+    figures = performance([cash, [0.01, -0.02, 0.03], cash, cash], 252, 1)
     assert np.isnan(figures["sortino"])
     assert [figures[name] for name in ("sharpe", "cagr", "max_drawdown", "beta")] == [0, 0, 0, 0]

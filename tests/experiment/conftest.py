@@ -2,7 +2,6 @@ import pytest
 
 from rllib_pgsl import run
 from tests.experiment.small import SMALL, planted
-from tests.store.conftest import private_state  # noqa: F401
 
 
 @pytest.fixture(scope="session")

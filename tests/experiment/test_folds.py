@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rllib_pgsl import InputError
-from rllib_pgsl.experiment.folds import make_folds
-from rllib_pgsl.experiment.study import Scene, Study
+from rllib_pgsl.experiment.design.folds import make_folds
+from rllib_pgsl.experiment.design.study import Dataset, Study
 from rllib_pgsl.settings.config_file import load_settings
 from rllib_pgsl.settings.experiment import Settings, SplitSettings
-from tests.markets import asset, earning_rows, walk
+from tests.markets import asset, earning, walk
 
 JANUARY = np.arange("2021-01-01", "2021-02-01", dtype="datetime64[D]")
 
@@ -35,33 +35,38 @@ def test_nothing_is_learned_from_a_return_that_comes_after_the_next_period_start
     lag, count, window
 ):
     assets = [asset(walk(200)), asset(walk(150), "B", "2020-03-01", "D")]
-    rows = earning_rows(assets, lag=lag)
+    rows = earning(assets, lag=lag)
     dates = [each.bars.index.to_numpy() for each in assets]
     *tested, refit = make_folds(dates, SplitSettings(folds=count, window=window))
     for fold in tested:
-        assert fold.train(rows).earned.max() <= fold.valid(rows).decided.min()
-        assert fold.valid(rows).earned.max() <= fold.test(rows).decided.min()
+        assert fold.train(rows).panel.earned.max() <= fold.valid(rows).panel.decided.min()
+        assert fold.valid(rows).panel.earned.max() <= fold.test(rows).panel.decided.min()
     assert (
-        sum(len(fold.test(rows)) for fold in tested) == (rows.decided >= tested[0].test_start).sum()
+        sum(len(fold.test(rows)) for fold in tested)
+        == (rows.panel.decided >= tested[0].test_start).sum()
     )
-    assert refit.test(rows) is None and refit.valid(rows).earned.max() == rows.earned.max()
+    assert (
+        refit.test(rows) is None and refit.valid(rows).panel.earned.max() == rows.panel.earned.max()
+    )
 
 
 def test_the_papers_split_has_its_known_figures(real_prices):
     study = Study(*load_settings("paper", {"data.source": real_prices / "FB.csv"}))
-    scene = Scene.of(study.points[0], study.folds[0])
-    train, test = study.tables(scene)[0].train.ledger, study.test_market(scene).ledger
-    assert (len(train.returns), len(test.returns)) == (1653, 907)
-    assert str(train.dates[0]).startswith("2012-06-06")
+    dataset = Dataset.of(study.points[0], study.folds[0])
+    train, test = study.periods(dataset).train, study.test_market(dataset)
+    assert (len(train), len(test)) == (1653, 907)
+    assert str(train.panel.earned[0]).startswith("2012-06-06")
     assert test.sharpe(np.ones(907)) == pytest.approx(0.358, abs=5e-4)
 
 
 def test_a_shuffle_keeps_the_returns_before_the_test_and_holds_none_after():
     study = Study("test", Settings(data={"source": "synthetic:planted?bars=3000"}))
     fold = study.last_tested
-    real, shuffled = (study.rows_in(Scene.of(study.points[0], fold, n)) for n in (0, 1))
-    assert shuffled.decided.max() == fold.test_start
-    real, shuffled = (each.settled(None, fold.test_start) for each in (real, shuffled))
-    assert np.isin(shuffled.returns.round(9), real.returns.round(9)).mean() > 0.99
-    signal = [np.corrcoef(each.features[:, -1], each.returns)[0, 1] for each in (real, shuffled)]
+    real, shuffled = (study.market_of(Dataset.of(study.points[0], fold, n)) for n in (0, 1))
+    assert shuffled.panel.decided.max() == fold.test_start
+    real, shuffled = (each.known_by(fold.test_start) for each in (real, shuffled))
+    assert np.isin(shuffled.panel.returns.round(9), real.panel.returns.round(9)).mean() > 0.99
+    signal = [
+        np.corrcoef(each.features[:, -1], each.panel.returns)[0, 1] for each in (real, shuffled)
+    ]
     assert signal[0] > 0.2 and abs(signal[1]) < 0.06

@@ -3,7 +3,7 @@
 import pytest
 
 from rllib_pgsl import InputError, PGSLConfig
-from rllib_pgsl.experiment.search import Draws
+from rllib_pgsl.experiment.sweep.draws import Draws
 from rllib_pgsl.settings.candidates import Candidate
 from rllib_pgsl.settings.experiment import Settings
 
@@ -41,7 +41,7 @@ def test_a_batch_too_large_for_memory_is_refused(settings):
 
 def test_batches_of_seeds_shrink_to_fit():
     # A seed takes 4 bytes x (6 x 8192^2 weights + 2 x 2048 x 16384 activations) = 1.9 GB.
-    assert Settings.read({"hidden": [8192] * 2, "seeds": 10}, "test").batch_of_seeds == 4
+    assert Settings.read({"hidden": [8192] * 2, "seeds": 10}, "test").agents_per_trial == 4
 
 
 @pytest.mark.parametrize("options", [{"hidden": [8192] * 20}, {"hidden": [8192], "seeds": 100}])

@@ -9,9 +9,9 @@ import pytest
 from ray import tune
 
 from rllib_pgsl import IncompleteRunError, InputError, Result, run
-from rllib_pgsl.experiment.manifest import default_folder
+from rllib_pgsl.experiment.design.manifest import default_folder
+from rllib_pgsl.store.agents import AgentStore
 from rllib_pgsl.store.folder import RunFolder
-from rllib_pgsl.store.trials import TrialStore
 from tests.experiment.small import SMALL, planted, untimed
 
 pytestmark = pytest.mark.usefixtures("ray_instance")
@@ -96,7 +96,7 @@ def test_a_full_disk_is_not_a_complete_run(folder, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(TrialStore, "save", full)
+    monkeypatch.setattr(AgentStore, "save", full)
     with pytest.raises(IncompleteRunError, match=r"No space left.*\n.*16 of 24 agents"):
         run(SMALL, data=planted(), out=folder, seeds=3)
     assert not (folder / "summary.json").exists()
@@ -110,7 +110,7 @@ def test_a_failed_setting_is_named_and_the_others_are_kept(tmp_path):
     with pytest.raises(IncompleteRunError, match=r"Failed: bad, fold \d.*no labels today"):
         run(SMALL, data=planted(), out=tmp_path, grid={}, variants=variants)
     before = stored(tmp_path)
-    assert len(before) == 4 and not (tmp_path / "summary.json").exists()
+    assert len(before) == 4 * 2 and not (tmp_path / "summary.json").exists()
     mended = run(SMALL, data=planted(), out=tmp_path, grid={}, variants={"good": {}})
     assert stored(tmp_path) == before and set(mended.trials["setting"]) == {"good"}
 

@@ -18,7 +18,7 @@ def test_the_folder_has_the_documented_files_and_no_pickle(finished):
     assert list(finished.trials)[:9] == columns.split() and len(finished.trials) == 2 * 2 * 4
     assert list(finished.returns)[:5] == ["date", "asset", "position", "net_return", "hold_return"]
     assert finished.summary["env_steps"] == finished.trials["env_steps"].sum()
-    assert finished.manifest["format_version"] == 1
+    assert finished.manifest["format_version"] == 2
     kinds = {path.suffix for path in finished.path.rglob("*") if "tensorboard" not in path.parts}
     assert kinds == {"", ".json", ".yaml", ".csv", ".html", ".safetensors"}
 

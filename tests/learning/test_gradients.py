@@ -11,10 +11,9 @@ from rllib_pgsl.learning.loss import weighted_cross_entropy
 from rllib_pgsl.learning.network import Outputs
 from rllib_pgsl.learning.objective import Objective
 from rllib_pgsl.learning.policy import Policy
-from rllib_pgsl.learning.rollout import Play, Rollouts
+from rllib_pgsl.learning.rollout import Rollouts, Trajectories
 from rllib_pgsl.market.env import TradingEnv
-from rllib_pgsl.settings.training import Training
-from tests.markets import market_of, network_for
+from tests.markets import agents_of, market_of, network_for
 
 PRICES = [100, 103, 99, 104, 101, 107, 100, 102]
 STEPS = 4
@@ -24,9 +23,14 @@ def gradient(scalar, network):
     return torch.autograd.grad(scalar, network.actor.flat)[0]
 
 
+def loss_of(agents, batch, outputs):
+    objective = Objective(agents)
+    return objective(objective.prepare(batch, outputs), outputs)
+
+
 def true_gradient(market, network, epsilon):
     """Of J = sum over trajectories of probability x reward, by stepping the environment."""
-    env, expected = TradingEnv(market), 0
+    env, expected = TradingEnv(market.tables), 0
     for actions in product(range(3), repeat=STEPS):
         observation, _ = env.reset()
         chance, total, over = 1, 0, False
@@ -46,15 +50,15 @@ def mean_of_our_gradients(market, network, options):
     """The loss is a mean over steps, and is descended: hence the factor of -STEPS."""
     total = 0
     for actions in product(range(3), repeat=STEPS):
-        rollouts = Rollouts(market, options, (0,))
-        windows, states = rollouts.windows(0), [0]
+        rollouts = Rollouts(market, options)
+        episodes, states = rollouts.episodes(0), [0]
         for action in actions[:-1]:
-            states.append(market.rules.successors[action, states[-1]])
-        logits = network.logits(windows.every_state).unflatten(2, (-1, STEPS))
-        mu = Policy.of(logits, options, 0).mu
-        play = Play(torch.tensor([states]), torch.tensor([actions]), mu)
-        batch = rollouts.settle(play, 0, windows)
-        loss = Objective(options)(batch, network(batch.observations)).sum()
+            states.append(market.actions.successors[action, states[-1]])
+        mu = Policy.of(network.logits(episodes.every_state), options, 0).mu.unflatten(
+            2, (-1, STEPS)
+        )
+        taken = Trajectories(torch.tensor([states]), torch.tensor([actions]), mu)
+        loss = loss_of(options, *rollouts.make_batch(network, taken, 0, episodes)).sum()
         total += mu[0, actions, states, range(STEPS)].prod() * gradient(loss, network)
     return -STEPS * total
 
@@ -82,8 +86,10 @@ ORDERS = {"mode": "orders", "positions": (0, 1), "reward": "log_return"}
     ],
 )
 def test_the_mean_over_all_trajectories_is_the_true_gradient(given_market, options, epsilon):
-    market, options = market_of(PRICES, **given_market), Training(epsilon=epsilon, **options)
+    market, options = market_of(PRICES, **given_market), agents_of(epsilon=epsilon, **options)
     network = network_for(market, options)
+    if network.critic:  # It stays a baseline at every step, but adds nothing past the window's end.
+        network.values = lambda seen: network.critic(seen)[:, 0] * (seen.shape[-1] > 1)
     close(mean_of_our_gradients(market, network, options), true_gradient(market, network, epsilon))
 
 
@@ -92,16 +98,16 @@ def test_the_mean_over_all_trajectories_is_the_true_gradient(given_market, optio
 @pytest.mark.parametrize("given_market", [FEES, FEES | {"fee_bps": 0}, RUIN, ORDERS, {}])
 def test_exact_is_the_mean_of_the_sampled_gradients(given_market, gamma, epsilon):
     market = market_of(PRICES, **given_market)
-    options = Training(method="exact", gamma=gamma, epsilon=epsilon)
+    options = agents_of(method="exact", gamma=gamma, epsilon=epsilon)
     network = network_for(market, options)
-    batch = Rollouts(market, options, (0,)).sample(network, 0)
-    exact = -STEPS * gradient(Objective(options)(batch, batch.outputs).sum(), network)
-    sampled = Training(gamma=gamma, epsilon=epsilon)
+    loss = loss_of(options, *Rollouts(market, options).sample(network, 0))
+    exact = -STEPS * gradient(loss.sum(), network)
+    sampled = agents_of(gamma=gamma, epsilon=epsilon)
     close(exact, mean_of_our_gradients(market, network, sampled))
 
 
 def test_with_swapped_actions_exact_follows_the_true_sharpe():
-    market, options = market_of(PRICES, fee_bps=0), Training(method="exact")
+    market, options = market_of(PRICES, fee_bps=0), agents_of(method="exact")
     network = network_for(market, options)
     ours = mean_of_our_gradients(market, network, options) / STEPS * 252**0.5
     close(ours, true_gradient(market, network, 0))
@@ -124,12 +130,30 @@ def test_with_one_hot_labels_the_loss_is_a_classifiers():
     batch, logits = random_batch()
     labels = torch.nn.functional.one_hot(batch.actions).mT
     expected = torch.nn.functional.cross_entropy(logits, batch.actions)
-    torch.testing.assert_close(weighted_cross_entropy(logits, labels).mean(), expected)
+    torch.testing.assert_close(weighted_cross_entropy(Policy(logits), labels).mean(), expected)
+
+
+def test_over_a_gaussians_log_prob_it_is_the_policy_gradient_for_continuous_actions():
+    means, actions, returns = torch.randn(3, 2, 1, 50, generator=torch.Generator().manual_seed(0))
+    pi = torch.distributions.Normal(means.requires_grad_(), 2.0)
+    loss = weighted_cross_entropy(pi, returns, actions).sum()
+    close(torch.autograd.grad(loss, means)[0], -returns * (actions - means.detach()) / 2**2 / 50)
+
+
+def test_a_slice_of_a_prepared_batch_has_the_loss_of_its_own_steps():
+    batch, logits = random_batch()
+    objective, values = Objective(agents_of(method="ppo")), torch.ones(2, 50)
+    batch = objective.prepare(batch, Outputs(logits.roll(1), values))
+    parts = torch.randperm(50).view(5, 10)
+    losses = [objective(batch[at], Outputs(logits[..., at], values[..., at])) for at in parts]
+    torch.testing.assert_close(sum(losses) / 5, objective(batch, Outputs(logits, values)))
+    with pytest.raises(AttributeError):
+        batch.advantages = None
 
 
 def test_the_gradient_is_the_reinforce_estimator():
     batch, logits = random_batch()
-    ours = Objective(Training(weight="episode"))(batch, Outputs(logits))
+    ours = loss_of(agents_of(weight="episode"), batch, Outputs(logits))
     log_pi = torch.distributions.Categorical(logits=logits.mT).log_prob(batch.actions)
     same_gradient(ours, -batch.rewards.sum(-1) * log_pi.mean(-1), logits)
 
@@ -137,7 +161,7 @@ def test_the_gradient_is_the_reinforce_estimator():
 def test_the_entropy_label_has_the_gradient_of_the_entropy():
     batch, logits = random_batch()
     batch.rewards.zero_()
-    ours = Objective(Training(entropy_coeff=0.7))(batch, Outputs(logits))
+    ours = loss_of(agents_of(entropy_coeff=0.7), batch, Outputs(logits))
     entropy = torch.distributions.Categorical(logits=logits.mT).entropy()
     same_gradient(ours, -0.7 * entropy.mean(-1), logits)
 
@@ -148,8 +172,8 @@ def test_ppo_has_the_gradient_of_the_clipped_surrogate(epsilon):
     old = logits.detach() + 0.5 * torch.randn(
         logits.shape, generator=torch.Generator().manual_seed(1)
     )
-    objective, values = Objective(Training(method="ppo", epsilon=epsilon)), torch.zeros(2, 500)
-    objective(batch, Outputs(old, values))  # The first epoch.
+    objective, values = Objective(agents_of(method="ppo", epsilon=epsilon)), torch.zeros(2, 500)
+    batch = objective.prepare(batch, Outputs(old, values))
     ours = objective(batch, Outputs(logits, values))
     new_mu, old_mu = ((1 - epsilon) * each.softmax(1) + epsilon / 3 for each in (logits, old))
     ratio, advantages = batch.taken(new_mu / old_mu), batch.advantages

@@ -5,24 +5,34 @@ from scipy import stats
 from torch import nn
 
 from rllib_pgsl import InputError
-from rllib_pgsl.learning import streams
+from rllib_pgsl.learning import linear, streams
 from rllib_pgsl.learning.network import Network
-from rllib_pgsl.learning.optimizer import Descent, gradient_norms, prepare_step
-from rllib_pgsl.settings.training import Training
+from rllib_pgsl.learning.optimizer import descend, gradient_norms, make_optimizer
+from tests.markets import agents_of
 
 
 @pytest.mark.parametrize("hidden", [(), (5,), (64, 64), (40, 96, 33)])
 @pytest.mark.parametrize("viewers", [1, 3])
-def test_the_written_out_passes_equal_autograd(hidden, viewers):
+@pytest.mark.parametrize("tuned", [True, False])
+def test_the_passes_equal_plain_torch_with_or_without_the_tuned_product(
+    hidden, viewers, tuned, monkeypatch
+):
+    if not tuned:
+        monkeypatch.setattr(linear, "_ONEDNN", None)
     torch.manual_seed(0)
-    actor = Network(7, 3, range(3), hidden).actor
-    observations, upstream = torch.randn(viewers, 7, 901), torch.randn(3, 3, 901)
+    actor = Network(agents_of(range(3), hidden=hidden), 7, 3).actor
+    observations, upstream = (
+        torch.randn(viewers, 7, 901, requires_grad=True),
+        torch.randn(3, 3, 901),
+    )
     weights, expected = list(actor.named(actor.flat).values()), observations
     for layer, (weight, bias) in enumerate(zip(weights[::2], weights[1::2], strict=True)):
         expected = weight @ (expected.relu() if layer else expected) + bias
     ours = actor(observations)
     torch.testing.assert_close(ours, expected)
-    gradients = [torch.autograd.grad(each, actor.flat, upstream)[0] for each in (ours, expected)]
+    gradients = [
+        torch.autograd.grad(each, [actor.flat, observations], upstream) for each in (ours, expected)
+    ]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
@@ -31,44 +41,53 @@ def test_a_users_network_gets_weights_for_each_seed():
         return nn.Sequential(nn.Linear(inputs, 4), nn.Tanh(), nn.Linear(4, outputs))
 
     observations = torch.randn(1, 5, 20)
-    batch, alone = Network(5, 3, (0, 1), make=make), Network(5, 3, (1,), make=make)
+    batch, alone = (Network(agents_of(seeds, network=make), 5, 3) for seeds in ((0, 1), (1,)))
     plain = make(5, 3)
     plain.load_state_dict({name: torch.tensor(each[1]) for name, each in batch.export().items()})
     torch.testing.assert_close(batch.logits(observations)[1], plain(observations[0].T).T)
     assert torch.equal(batch.logits(observations)[1], alone.logits(observations)[0])
 
 
-def test_a_network_that_mixes_days_is_refused():
-    class Centred(nn.Linear):
+@pytest.mark.parametrize("mix", [lambda rows: rows - rows.mean(0), lambda rows: rows.cumsum(0)])
+def test_a_network_that_mixes_days_is_refused_even_if_it_starts_at_zero(mix):
+    class Mixing(nn.Linear):
+        def reset_parameters(self):
+            nn.init.zeros_(self.weight)
+            nn.init.zeros_(self.bias)
+
         def forward(self, rows):
-            return super().forward(rows - rows.mean(0))
+            return super().forward(mix(rows))
 
     with pytest.raises(InputError, match="look-ahead"):
-        Network(5, 3, (0,), make=Centred)
+        Network(agents_of(network=Mixing), 5, 3)
 
 
 def test_clipping_is_for_each_agent_and_weight_decay_is_decoupled():
     weights = nn.Parameter(torch.ones(2, 2))
     weights.grad = torch.tensor([[30.0, 40], [0.3, 0.4]])
-    options = Training(optimizer="sgd", lr=0.1, grad_clip=1, weight_decay=0.5)
-    optimizer = Descent([weights], options)
-    assert prepare_step(optimizer, options, 0, 2).tolist() == pytest.approx([50, 0.5])
-    assert gradient_norms([weights.grad], 2).tolist() == pytest.approx([1, 0.5])
-    optimizer.step()
+    agents = agents_of((0, 1), optimizer="sgd", lr=0.1, grad_clip=1, weight_decay=0.5)
+    optimizer = make_optimizer([weights], agents.options)
+    assert gradient_norms(optimizer, 2).tolist() == pytest.approx([50, 0.5])
+    descend(optimizer, agents, 0)
+    assert gradient_norms(optimizer, 2).tolist() == pytest.approx([1, 0.5])
     assert weights.flatten().tolist() == pytest.approx([0.89, 0.87, 0.92, 0.91])
 
 
 @pytest.mark.parametrize(("name", "kind"), [("adam", torch.optim.AdamW), ("sgd", torch.optim.SGD)])
-def test_the_optimizers_are_torchs(name, kind):
+def test_each_agent_moves_as_under_an_optimizer_of_its_own_rate(name, kind):
     torch.manual_seed(0)
-    ours, theirs = (nn.Parameter(torch.linspace(-1, 1, 50)) for _ in range(2))
-    given = {"lr": 0.1, "weight_decay": 0.01}
-    optimizers = Descent([ours], Training(optimizer=name, **given)), kind([theirs], **given)
-    for _ in range(5):
-        ours.grad = theirs.grad = torch.randn(50)
-        for optimizer in optimizers:
-            optimizer.step()
-    torch.testing.assert_close(ours, theirs)
+    rates, start = (0.1, 0.003), torch.linspace(-1, 1, 50)
+    ours, theirs = nn.Parameter(start.repeat(2, 1)), [nn.Parameter(start.clone()) for _ in rates]
+    agents = agents_of((0, 1), [{"lr": lr} for lr in rates], optimizer=name, weight_decay=0.01)
+    optimizer = make_optimizer([ours], agents.options)
+    alone = [kind([each], lr=lr, weight_decay=0.01) for each, lr in zip(theirs, rates, strict=True)]
+    for update in range(5):
+        ours.grad = torch.randn(2, 50)
+        for row in range(2):
+            theirs[row].grad = ours.grad[row].clone()
+            alone[row].step()
+        descend(optimizer, agents, update)
+    torch.testing.assert_close(ours, torch.stack(theirs))
 
 
 def test_streams_are_splitmix64():

@@ -4,12 +4,20 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rllib_pgsl.learning.greedy import decide
-from rllib_pgsl.learning.returns import episode_rewards
+from rllib_pgsl.learning.decisions import decide
+from rllib_pgsl.learning.objective import Objective
 from rllib_pgsl.learning.rollout import Rollouts
 from rllib_pgsl.market.env import TradingEnv
-from rllib_pgsl.settings.training import OURS, Training
-from tests.markets import market_of, market_settings, network_for, price_lists, train, walk
+from tests.markets import (
+    OURS,
+    agents_of,
+    market_of,
+    market_settings,
+    network_for,
+    price_lists,
+    train,
+    walk,
+)
 
 
 def step_through(env, window, actions):
@@ -20,21 +28,24 @@ def step_through(env, window, actions):
         observation, reward, terminated, truncated, _ = env.step(action)
         rewards.append(reward)
         if terminated or truncated:
-            return np.array(observations), np.array(rewards)
+            return np.array(observations), np.array(rewards), observation if truncated else None
     raise AssertionError("the environment went on after the batch's episode had ended")
 
 
 @settings(max_examples=150)
 @given(price_lists, market_settings)
 def test_batched_rollouts_equal_stepping_the_environment(prices, given_market):
-    market, options = market_of(*prices, **given_market), Training(hidden=(8,), epsilon=0.2)
-    network, rollouts = network_for(market, options, (0, 1)), Rollouts(market, options, (0, 1))
-    by_step = [TradingEnv(market, step_rewards=True) for _ in range(2)]
+    market, options = (
+        market_of(*prices, **given_market),
+        agents_of((0, 1), method="a2c", hidden=(8,), epsilon=0.2),
+    )
+    network, rollouts = network_for(market, options), Rollouts(market, options)
+    by_step = [TradingEnv(market.tables, step_rewards=True) for _ in range(2)]
     for update in range(3):  # The Sharpe share remembers the previous batch.
-        batch, windows = rollouts.sample(network, update), rollouts.windows(update)
+        batch, episodes = rollouts.sample(network, update)[0], rollouts.episodes(update)
         for agent, env in enumerate(by_step):
-            window, actions = int(windows.index.expand(2, 1)[agent]), batch.actions[agent]
-            observations, rewards = step_through(env, window, actions)
+            window, actions = int(episodes.windows.expand(2, 1)[agent]), batch.actions[agent]
+            observations, rewards, after = step_through(env, window, actions)
             steps = len(rewards)
             seen = batch.observations.expand(2, -1, -1)[agent].T
             assert np.array_equal(seen[:steps], observations)
@@ -43,17 +54,22 @@ def test_batched_rollouts_equal_stepping_the_environment(prices, given_market):
             assert steps == (
                 len(actions) if batch.presence is None else batch.presence[agent].sum()
             )
-            whole = step_through(TradingEnv(market), window, actions)[1].sum()
-            assert episode_rewards(batch)[agent, 0] == pytest.approx(whole, 1e-3, 1e-3)
+            tail = 0  # A window's end is a truncation, and ruin is not.
+            if after is not None:
+                tail = network.values(torch.tensor(after)[None, :, None])[agent].item()
+            assert batch.tail_values[agent, steps - 1] == pytest.approx(tail, abs=1e-5)
+            assert batch.tail_values[agent].count_nonzero() <= 1
+            whole = step_through(TradingEnv(market.tables), window, actions)[1].sum()
+            assert batch.episode_returns()[agent, 0] == pytest.approx(whole, 1e-3, 1e-3)
 
 
 @given(price_lists, market_settings)
 def test_each_episode_of_a_batch_starts_flat_and_is_what_it_would_be_alone(prices, given_market):
-    market, options = market_of(*prices, **given_market), Training(episodes_per_update=3)
-    network, rollouts = network_for(market, options), Rollouts(market, options, (0,))
-    together = rollouts.play(network, 5, rollouts.windows(5))
+    market, options = market_of(*prices, **given_market), agents_of(episodes_per_update=3)
+    network, rollouts = network_for(market, options), Rollouts(market, options)
+    together = rollouts.act(network, 5, rollouts.episodes(5))
     parts = [slice(episode, episode + 1) for episode in range(3)]
-    alone = [rollouts.play(network, 5, rollouts.windows(5, episodes=e), episodes=e) for e in parts]
+    alone = [rollouts.act(network, 5, rollouts.episodes(5, part=e), part=e) for e in parts]
     assert torch.equal(together.actions, torch.cat([each.actions for each in alone], -1))
     assert torch.equal(together.states, torch.cat([each.states for each in alone], -1))
 
@@ -61,29 +77,32 @@ def test_each_episode_of_a_batch_starts_flat_and_is_what_it_would_be_alone(price
 @given(price_lists, market_settings, st.sampled_from([3, 4096]))
 def test_argmax_decisions_equal_a_loop_over_days(prices, given_market, block):
     market, seeds = market_of(*prices, **given_market), (0, 1, 2)
-    network, rules = network_for(market, Training(hidden=(8,)), seeds), market.rules
+    network, actions = network_for(market, agents_of(seeds, hidden=(8,))), market.actions
     network.actor.flat.data *= 3  # So that the position held sways the choice.
-    expected = []
-    for rows, _ in market.ledger.assets():
+    expected = np.empty(len(market))
+    for cells in market.panel.columns.values():
         state = 0
-        for features in market.features[rows]:
-            seen = [*features, *[rules.sizes[state]] * rules.observes_position]
+        for cell in cells:
+            seen = [*market.features[cell], *[actions.states[state]] * actions.observes_position]
             logits = network.logits(torch.tensor(seen, dtype=torch.float32)[None, :, None])
             action = int(logits.softmax(1).mean(0).argmax())
-            expected.append(rules.targets[action, state])
-            state = rules.successors[action, state]
+            expected[cell] = actions.targets[action, state]
+            state = actions.successors[action, state]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rllib_pgsl.learning.greedy._BLOCK", block)
-        assert decide(network, market, "both")[-1].tolist() == expected
+        patch.setattr("rllib_pgsl.learning.decisions._BLOCK", block)
+        assert decide(network, market, "both")[-1].tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("method", OURS)
 @pytest.mark.parametrize("given_market", [{"fee_bps": 0}, {"fee_bps": 5, "episode_length": 601}])
-def test_a_seed_learns_the_same_bits_alone_or_in_a_batch(method, given_market):
+def test_an_agent_learns_the_same_bits_alone_or_in_a_batch(method, given_market):
     market = market_of(walk(1207), window=10, **given_market)
-    options = {"method": method, "updates": 4, "epsilon": 0.1, "grad_clip": 0.05}
-    batch, alone = train(market, range(5), **options), train(market, [3], **options)
-    assert torch.equal(batch.actor.flat[3], alone.actor.flat[0])
+    options = {"method": method, "updates": 4, "grad_clip": 0.05}
+    own = [{"lr": 0.1}, {"entropy_coeff": 0.1}, {}, {"epsilon": 0.1, "lr_end": 0}, {"lr": 0.01}]
+    batch = train(market, range(5), own=own, **options)
+    for seed in (1, 3, 4):
+        alone = train(market, [seed], **options | own[seed])
+        assert torch.equal(batch.actor.flat[seed], alone.actor.flat[0])
     assert not torch.equal(batch.actor.flat[3], batch.actor.flat[2])
 
 
@@ -101,11 +120,12 @@ def test_a_gpu_learns_what_the_cpu_does(method, fee_bps):
 @pytest.mark.parametrize("method", OURS)
 def test_no_tensor_is_left_on_the_cpu_when_the_device_is_another(method):
     """`meta` tensors refuse to mix with the CPU's as a GPU's do, and need no GPU."""
-    from rllib_pgsl.learning.objective import Objective
-
-    market = market_of(walk(50), episode_length=20)
-    options = Training(method=method, epsilon=0.1).model_copy(update={"device": "meta"})
-    network = network_for(market, options, (0, 1)).to("meta")
-    batch = Rollouts(market, options, (0, 1)).sample(network, 0)
-    Objective(options)(batch, network(batch.observations)).sum().backward()
+    market, agents = (
+        market_of(walk(50), episode_length=20),
+        agents_of((0, 1), method=method, epsilon=0.1),
+    )
+    agents.device = torch.device("meta")
+    network, objective = network_for(market, agents).to("meta"), Objective(agents)
+    batch, outputs = Rollouts(market, agents).sample(network, 0)
+    objective(objective.prepare(batch, outputs), outputs).sum().backward()
     assert network.actor.flat.grad.device.type == "meta"

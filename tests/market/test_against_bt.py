@@ -4,12 +4,12 @@ import bt
 import numpy as np
 import pytest
 
-from tests.markets import asset, earning_rows, walk
+from tests.markets import asset, earning, walk
 
 
 def both(positions, fee_bps):
     stock = asset(walk(300, seed=1))
-    rows = earning_rows([stock], fee_bps=fee_bps, lag=1)
+    rows = earning([stock], fee_bps=fee_bps, lag=1)
     decisions = np.random.default_rng(0).choice(positions, len(rows) // 3).repeat(3)
     ours = rows.ledger.settle(decisions)[1]
     prices = stock.bars.rename(columns={"price": "A"})

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rllib_pgsl import InputError
 from rllib_pgsl.market.features import compute_features
-from rllib_pgsl.market.rows import make_rows
+from rllib_pgsl.market.market import make_market
 from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
 from tests.markets import asset, walk
 
@@ -33,12 +33,12 @@ def test_changing_prices_after_a_day_changes_nothing_up_to_it(seed, day, lag):
     prices = walk(100, seed)
     other = np.concatenate([prices[: day + 1], walk(99 - day, seed + 1)])
     ours, theirs = (
-        make_rows([asset(p)], EVERYTHING, MarketSettings(lag=lag)) for p in (prices, other)
+        make_market([asset(p)], EVERYTHING, MarketSettings(lag=lag)) for p in (prices, other)
     )
     date = asset(prices).bars.index[day].to_datetime64()
-    seen = ours.decided <= date
+    seen = ours.panel.decided <= date
     assert np.array_equal(ours.features[seen], theirs.features[seen])
-    assert np.array_equal(ours.settled(None, date).returns, theirs.settled(None, date).returns)
+    assert np.array_equal(*(each.known_by(date).panel.returns for each in (ours, theirs)))
     assert not np.array_equal(ours.features, theirs.features)
 
 
@@ -90,7 +90,7 @@ def test_a_value_far_older_than_its_columns_spacing_is_refused(
 )
 def test_monthly_and_quarterly_columns_and_holidays_pass(source, every, missing):
     bars = sparse(every, missing)
-    rows = make_rows(
+    rows = make_market(
         [replace(asset([1]), bars=bars)], SOURCES[source], MarketSettings(), check=True
     )
     assert np.array_equal(rows.features[:, -1], bars["signal"].ffill()[10:])
@@ -100,7 +100,7 @@ def with_function(function):
     stock = asset(walk(700))
     stock = replace(stock, bars=stock.bars.assign(volume=walk(700, 1)))
     stock.bars.iloc[123, 1] = np.nan
-    return make_rows([stock], FeatureSettings(function=function), MarketSettings(), check=True)
+    return make_market([stock], FeatureSettings(function=function), MarketSettings(), check=True)
 
 
 LEAKS = {

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from rllib_pgsl.market.ledger import sharpe
 from rllib_pgsl.market.rewards import differential_sharpe
-from tests.markets import asset, earning_rows, walk
+from tests.markets import asset, earning, walk
 
 
 def net(prices, decisions, **market):
     """The first decision is made on the second price, once there is a return to see."""
-    rows = earning_rows([asset([100, *prices])], **{"fee_bps": 0} | market)
+    rows = earning([asset([100, *prices])], **{"fee_bps": 0} | market)
     return rows.ledger.settle(np.array(decisions))[1]
 
 
@@ -42,7 +42,7 @@ def test_the_risk_free_rate_is_yearly_and_cash_has_no_excess_return():
 
 
 def test_a_ruined_account_loses_all_once_and_never_trades_again():
-    rows = earning_rows([asset([100, 100, 100, 250, 100, 50])], fee_bps=0)
+    rows = earning([asset([100, 100, 100, 250, 100, 50])], fee_bps=0)
     held, paid = rows.ledger.settle(np.array([-1, -1, -1]))
     assert (held.tolist(), paid.tolist()) == ([-1, 0, 0], [-1, 0, 0])
 
@@ -65,16 +65,16 @@ def test_differential_sharpe_matches_moody_and_saffell():
 @given(st.integers(0, 1000), st.integers(0, 3))
 def test_holding_without_fees_is_the_price_ratio(seed, lag):
     prices = walk(40, seed)
-    ledger = earning_rows([asset(prices)], fee_bps=0, lag=lag).ledger
-    paid = ledger.settle(np.ones(len(ledger.returns)))[1]
+    ledger = earning([asset(prices)], fee_bps=0, lag=lag).ledger
+    paid = ledger.settle(np.ones(len(ledger.panel)))[1]
     assert np.prod(1 + paid) == pytest.approx(prices[-1] / prices[1 + lag])
 
 
 @given(st.integers(0, 1000), st.floats(0, 100))
 def test_fees_cost_exactly_the_turnover_and_a_short_mirrors_a_long(seed, fee_bps):
-    ledger = earning_rows([asset(walk(40, seed))], fee_bps=fee_bps).ledger
-    decisions = np.random.default_rng(seed).choice([-1, 0, 0.5, 1], len(ledger.returns))
-    free = replace(ledger, fee=0.0)
+    ledger = earning([asset(walk(40, seed))], fee_bps=fee_bps).ledger
+    decisions = np.random.default_rng(seed).choice([-1, 0, 0.5, 1], len(ledger.panel))
+    free = replace(ledger, fee=np.zeros(1))
     turnover = np.abs(np.diff(decisions, prepend=0)).sum()
     gross = free.settle(decisions)[1]
     assert (gross - ledger.settle(decisions)[1]).sum() == pytest.approx(fee_bps / 1e4 * turnover)
@@ -85,15 +85,15 @@ def test_a_shut_market_keeps_its_share_and_a_late_listing_joins_on_its_day():
     # From a Wednesday. The stock's bars earn on Fri 3, Mon 6 and Tue 7; the coin's every day.
     stock = asset(100 * 1.02 ** np.arange(5), "stock")
     coin = asset(100 * 1.1 ** np.arange(8), "coin", "2019-12-31", "D", bars_per_year=365)
-    ledger = earning_rows([coin, stock], fee_bps=0, lag=0).ledger
-    returns = ledger.portfolio(ledger.settle(np.ones(len(ledger.returns)))[1])
+    ledger = earning([coin, stock], fee_bps=0, lag=0).ledger
+    returns = ledger.returns(np.ones(len(ledger.panel)))
     assert returns == pytest.approx([0.1, 0.06, 0.05, 0.05, 0.06, 0.06])
-    assert ledger.dates_per_year == 365
+    assert ledger.panel.dates_per_year == 365
 
 
 def test_the_papers_data_has_its_known_figures(real_prices):
     prices = pd.read_csv(real_prices / "FB.csv")["Adj Close"][:1665]
-    ledger = earning_rows([asset(prices)], window=10, fee_bps=0).ledger
-    assert len(ledger.returns) == 1653
+    ledger = earning([asset(prices)], window=10, fee_bps=0).ledger
+    assert len(ledger.panel) == 1653
     assert ledger.sharpe(np.ones(1653)) == pytest.approx(0.857, abs=5e-4)
-    assert ledger.sharpe(np.sign(ledger.returns)) == pytest.approx(13.39, abs=5e-3)
+    assert ledger.sharpe(np.sign(ledger.panel.returns)) == pytest.approx(13.39, abs=5e-3)

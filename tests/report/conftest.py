@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from rllib_pgsl.evaluation.assess import assess
+from rllib_pgsl.evaluation.benchmark import make_benchmark
 from rllib_pgsl.evaluation.evidence import Evidence
-from rllib_pgsl.market.ledger import Ledger
 from rllib_pgsl.store.folder import FORMAT_VERSION, MANIFEST, RunFolder
+from tests.evaluation.ledgers import daily_ledger
 
 
 def _write_run(
@@ -29,12 +30,10 @@ def _write_run(
     grid = pd.DataFrame(product(methods, rates, epsilons), columns=["method", "lr", "epsilon"])
     grid.insert(0, "setting", [f"{m} lr={lr:.3g} epsilon={e:.3g}" for m, lr, e in grid.to_numpy()])
     evidence = _evidence(rng, list(assets), grid, bars, folds, paper, position)
-    assessment, ledger = assess(evidence), evidence.ledger
+    assessment = assess(evidence)
     settings = _settings(rng, grid, folds, paper)
-    returns = {"date": ledger.dates, "asset": np.repeat(assets, bars)}
     tables = {
         **assessment.tables,
-        "returns": pd.DataFrame(returns | {"position": evidence.decisions["agent"]}),
         "settings": settings,
         "trials": settings.assign(seed=0),
         "shuffles": settings.assign(shuffle=1).head(len(grid) if paper else 0),
@@ -53,20 +52,20 @@ def _write_run(
 def _evidence(rng, assets, grid, bars, folds, paper, position):
     step = np.timedelta64(1, "D" if bars < 50_000 else "m")
     dates = np.datetime64("2010-01-04", "us") + step * np.arange(bars)
-    count, rows = len(assets), len(assets) * bars
-    returns, bounds = rng.normal(3e-4, 0.01, rows), np.arange(count + 1) * bars
-    ledger = Ledger(returns, np.tile(dates, count), bounds, np.full(count, 252.0), 5e-4, 0.0)
-    agent, momentum, linear = rng.integers(-1, 2, (3, rows)).repeat(9, 1)[:, :rows].astype(float)
+    ledger = daily_ledger(rng.normal(3e-4, 0.01, (len(assets), bars)), 5e-4, dates, assets)
+    levels = rng.integers(-1, 2, (3, bars, len(assets))).repeat(9, 1)[:, :bars]
+    agent, momentum, linear = levels.reshape(3, -1).astype(float)
     if position is not None:
         agent[:] = position
     names = grid["setting"][: max(1, len(grid) - 1)].tolist()
     tested = pd.DataFrame(rng.normal(0, 0.01, (bars, len(names))), dates, names)
+    positions = {"agent": agent, "hold": 1 + 0 * agent, "momentum": momentum, "linear": linear}
     return Evidence(
         ledger=ledger,
-        assets=assets,
-        starts=np.full(count, dates[0] - step),
-        fold=np.tile(np.arange(bars) * folds // bars, count),
-        decisions={"agent": agent, "hold": np.ones(rows), "momentum": momentum, "linear": linear},
+        starts=np.full(len(assets), dates[0] - step),
+        fold=(np.arange(bars) * folds // bars).repeat(len(assets)),
+        positions=positions,
+        benchmark=make_benchmark("hold", ledger, positions),
         valid_returns=[] if paper else [tested] * folds,
         test_returns=tested,
         methods=dict(zip(grid["setting"], grid["method"], strict=True)),

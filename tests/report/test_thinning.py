@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rllib_pgsl.report.thinning import outline
+from rllib_pgsl.report.plots import outline
 
 
 def test_each_stretch_keeps_its_low_and_its_high():

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from ray.rllib.policy.sample_batch import SampleBatch, concat_samples
 
-from rllib_pgsl.market.tables import Market
+from rllib_pgsl.market.payoffs import PayoffTables
 from rllib_pgsl.rllib.built_in.trainer import BuiltInTrainer
 
 given = np.load("given.npz")
 policy = BuiltInTrainer(
-    Market.load(Path("market.npz")), json.loads(sys.argv[1])
+    PayoffTables.load(Path("tables.npz")), json.loads(sys.argv[1])
 ).algorithm.get_policy()
 model, parameters = policy.model, {}
 parts = {"actor": [model._hidden_layers, model._logits]}

@@ -11,8 +11,7 @@ import torch
 from rllib_pgsl.learning.objective import Objective
 from rllib_pgsl.rllib.built_in.environment import side_command, side_python
 from rllib_pgsl.rllib.steps import Steps
-from rllib_pgsl.settings.training import Training
-from tests.markets import market_of, network_for, walk
+from tests.markets import agents_of, market_of, network_for, walk
 
 pytestmark = pytest.mark.slow
 STEPS = 50
@@ -29,8 +28,9 @@ STEPS = 50
 def test_the_same_weights_and_batch_give_the_same_loss_and_gradient(
     tmp_path, ours, theirs, factor, options
 ):
-    market, options = market_of(walk(80), window=10), Training(method=ours, gamma=0.9, **options)
-    network, random = network_for(market, options), np.random.default_rng(0)
+    market, agents = market_of(walk(80), window=10), agents_of(method=ours, gamma=0.9, **options)
+    options, objective = agents.options, Objective(agents)
+    network, random = network_for(market, agents), np.random.default_rng(0)
     seen = random.normal(size=(STEPS + 1, 11)).astype(np.float32)
     actions, rewards = random.integers(3, size=STEPS), random.normal(size=STEPS).astype(np.float32)
 
@@ -41,7 +41,7 @@ def test_the_same_weights_and_batch_give_the_same_loss_and_gradient(
     critic = network.critic and (lambda observations: network(features(observations)).values[0])
     batch = steps.batch(features(seen[:-1]), 0, critic)
     outputs = network(batch.observations)
-    loss = Objective(options)(batch, outputs).sum()
+    loss = objective(objective.prepare(batch, outputs), outputs).sum()
     loss.backward()
 
     def named(tensor_of):
@@ -54,7 +54,7 @@ def test_the_same_weights_and_batch_give_the_same_loss_and_gradient(
 
     trajectory = {"obs": seen[:-1], "new_obs": seen[1:], "actions": actions, "rewards": rewards}
     np.savez(tmp_path / "given.npz", **trajectory, **named(torch.Tensor.detach))
-    market.save(tmp_path / "market.npz")
+    market.tables.save(tmp_path / "tables.npz")
     settings = options.model_dump() | {"method": theirs, "seed": 0, "batch": STEPS}
     command = side_command(side_python(), Path(__file__).with_name("legacy_gradient.py"))
     alone = {"HOME": str(tmp_path), "RAY_ENABLE_AUTO_CONNECT": "0"}

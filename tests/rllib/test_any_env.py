@@ -11,7 +11,7 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.policy.sample_batch import SampleBatch, concat_samples
 
 from rllib_pgsl import PGSL, PGSLConfig, PGSLTorchPolicy
-from rllib_pgsl.settings.training import SAMPLING
+from tests.markets import SAMPLING
 from tests.rllib import probes
 from tests.rllib.configs import on_market, on_stack, trained
 
@@ -53,7 +53,7 @@ def test_epsilon_reaches_remote_runners_and_follows_its_schedule(build, stack):
     options = {"epsilon": 0, "epsilon_end": 1, "epsilon_form": "greedy", "updates": 2, "lr": 1e-9}
     config = on_probe(probes.EndsAfterOneStep, stack, train_batch_size=200, **options)
     algorithm = build(config.env_runners(num_env_runners=1))
-    shares = [algorithm.train() and algorithm.statistics["action_share_0"] for _ in range(2)]
+    shares = [algorithm.train() and algorithm.by_agent["action_share_0"][0] for _ in range(2)]
     assert shares[0] in (0, 1) and 0.35 < shares[1] < 0.65
 
 
@@ -62,7 +62,7 @@ def test_epsilon_follows_its_schedule_in_the_standard_runner(build):
     config = on_probe(probes.EndsAfterOneStep, train_batch_size=200, **options)
     algorithm = build(config.callbacks(on_episode_end=lambda **_: None))
     assert not algorithm.env_runner.can_be_lean()
-    shares = [algorithm.train() and algorithm.statistics["action_share_0"] for _ in range(2)]
+    shares = [algorithm.train() and algorithm.by_agent["action_share_0"][0] for _ in range(2)]
     assert shares[0] in (0, 1) and 0.35 < shares[1] < 0.65
 
 
@@ -157,7 +157,7 @@ def test_the_policy_and_the_learner_take_the_same_step(build, method):
         batches.append(old.get_policy().postprocess_trajectory(batch))
     new.learner_group.update(episodes=episodes)
     batch = concat_samples(batches)
-    for _ in range(old.get_policy().objective.epochs):
+    for _ in range(old.get_policy().options.epochs):
         old.get_policy().learn_on_batch(batch)
     for ours, theirs in zip(new.actor.parameters(), old.actor.parameters(), strict=True):
         assert ours.grad.norm() > 0.01

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rllib_pgsl import ENV_NAME, PGSL, InputError, PGSLConfig
-from rllib_pgsl.settings.training import OURS
+from tests.markets import OURS
 from tests.rllib.configs import on_market, on_stack, trained
 
 # 5,000 bars to train on, and 20,000 unseen, on which a Sharpe ratio has a standard error of 0.11.

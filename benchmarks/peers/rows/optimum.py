@@ -9,10 +9,10 @@ from math import inf
 from statistics import median
 
 from benchmarks.peers.bench import Bench, progress
-from benchmarks.peers.entrants import ours, peer
+from benchmarks.peers.entrants import OURS, ours, peer
 from benchmarks.peers.results import Check, ratios, spread, table
 from benchmarks.peers.work import Problem
-from rllib_pgsl.settings.training import BUILT_IN, OURS
+from rllib_pgsl.methods import METHODS
 
 _BARS, _SHARE = 5000, 0.9
 _ROWS = _BARS - 12  # Less the warm-up and the lag.
@@ -37,7 +37,7 @@ TUNED = {
 def _entrant(problem, name, lr, gamma, batch):
     if name in OURS:
         return ours(problem, name, {"episode_length": batch}, lr=lr, gamma=gamma)
-    fragment = 32 if name in BUILT_IN else 2 if name == "stable-baselines3" else 8  # The fastest.
+    fragment = 32 if name in METHODS else 2 if name == "stable-baselines3" else 8  # The fastest.
     return peer(problem, name, lr=lr, gamma=gamma, batch=batch, envs=batch // fragment)
 
 

@@ -2,11 +2,10 @@
 
 from statistics import median
 
-from benchmarks.peers.entrants import Entrant, ours, peer
+from benchmarks.peers.entrants import OURS, Entrant, ours, peer
 from benchmarks.peers.results import Check, number, ratios, spread, table
 from benchmarks.peers.trainers.matmul import LIBRARIES, flop_per_step
 from benchmarks.peers.work import HIDDEN, PAPER_STEPS
-from rllib_pgsl.settings.training import OURS
 
 SEEDS = 8
 LEARNING = {"lr": 0.003, "gamma": 0.5}

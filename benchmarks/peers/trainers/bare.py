@@ -1,8 +1,10 @@
 """Our methods as a bare loop with no Ray, which shows what the public interface costs."""
 
+from rllib_pgsl.allocator import keep_freed_memory
+from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.objective import Objective
-from rllib_pgsl.learning.optimizer import Descent
+from rllib_pgsl.learning.optimizer import descend, make_optimizer
 from rllib_pgsl.learning.rollout import Rollouts
 from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.settings.training import Training
@@ -13,22 +15,21 @@ class Bare:
         self.market, self.options = load_periods(**env_config).train, Training(**training)
 
     def start(self, seed, updates):
-        market, options = self.market, self.options
-        seeds = range(seed, seed + options.seeds)
-        actions = len(market.rules.targets)
-        self.network = Network.of(options, market.observation_size, actions, seeds)
-        self.network.to(options.device)
-        self.rollouts, self.objective = Rollouts(market, options, seeds), Objective(options)
-        self.optimizer = Descent(self.network.parameters(), options)
+        keep_freed_memory()
+        market, agents = self.market, Agents(self.options, range(seed, seed + self.options.seeds))
+        self.network = Network(agents, market.observation_size, len(market.actions))
+        self.network.to(agents.device)
+        self.rollouts, self.objective = Rollouts(market, agents), Objective(agents)
+        self.optimizer = make_optimizer(self.network.parameters(), self.options)
         self.updates, self.done = updates, 0
 
     def train(self):
         steps = 0
         for _ in range(self.updates):
-            batch = self.rollouts.sample(self.network, self.done)
+            batch, outputs = self.rollouts.sample(self.network, self.done)
             self.network.zero_grad()
-            self.objective(batch, batch.outputs).sum().backward()
-            self.optimizer.step()
+            self.objective(self.objective.prepare(batch, outputs), outputs).sum().backward()
+            descend(self.optimizer, self.objective.agents, self.done)
             self.done += 1
             steps += batch.actions.numel()
         return steps

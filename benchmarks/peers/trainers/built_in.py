@@ -1,6 +1,6 @@
 """RLlib's own PG and A2C (Ray 2.7.2) and PPO (current), as the product builds them."""
 
-from rllib_pgsl.market.tables import Market
+from rllib_pgsl.market.payoffs import PayoffTables
 from rllib_pgsl.rllib.built_in.trainer import BuiltInTrainer
 
 _ONE_PLAIN_STEP = {
@@ -18,7 +18,7 @@ class BuiltIn:
     trainer = None
 
     def __init__(self, tables, **options):
-        self.market, self.options = Market.load(tables), _ONE_PLAIN_STEP | options
+        self.market, self.options = PayoffTables.load(tables), _ONE_PLAIN_STEP | options
 
     def start(self, seed, updates):
         if self.trainer:

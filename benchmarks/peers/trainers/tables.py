@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from rllib_pgsl.market.tables import Market
+from rllib_pgsl.market.payoffs import PayoffTables
 
 
-def read(tables, envs):
+def read(path, envs):
     """Features [rows, features], rewards [rows, actions], and each environment's first row.
 
     Those rows are spread evenly, so that a batch covers the whole market, as one of ours does.
     """
-    market = Market.load(tables)
-    first_rows = np.arange(envs) * len(market.features) // envs
-    features, _, payoffs = market.step_tables
-    return features, np.ascontiguousarray(payoffs[:, 0].T), first_rows
+    tables = PayoffTables.load(path)
+    first_rows = np.arange(envs) * len(tables.features) // envs
+    return tables.features, tables.net[..., 0] / tables.deviations[0], first_rows
 
 
 def as_ours(layers):

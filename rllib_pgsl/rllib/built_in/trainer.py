@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 from rllib_pgsl.market.env import Accounts, TradingEnv, TradingVectorEnv
-from rllib_pgsl.market.tables import Market
+from rllib_pgsl.market.payoffs import PayoffTables
+from rllib_pgsl.methods import METHODS
 
 # Both Rays are fastest with many environments to a forward pass. Shorter fragments than this
 # would cut off the rewards to go.
@@ -37,24 +38,14 @@ class Staggered(Accounts):
     where one of ours holds every day once.
     """
 
-    def __init__(self, market: Market, shares: np.ndarray) -> None:
-        super().__init__(market, shares.shape, step_rewards=True)
+    def __init__(self, tables: PayoffTables, shares: np.ndarray) -> None:
+        super().__init__(tables, shares.shape, step_rewards=True)
         self._shares = shares
-        self._first, self._stop = np.zeros_like(self.row), np.zeros_like(self.row)
 
-    def restart(self, where: Any, windows: Any) -> None:
-        super().restart(where, windows)
-        first, length = self.row[where], self.market.episodes[1][windows]
-        skipped = np.round(self._shares[where] * length).astype(int) % length
-        self._first[where], self._stop[where] = first, first + length
-        self.row[where] = first + skipped
-        self.last_row[where] = first + (skipped - 1) % length
-
-    def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
-        wraps = (self.row == self._stop - 1) & (self.row != self.last_row)
-        outcome = super().step(actions)
-        np.copyto(self.row, self._first, where=wraps)
-        return outcome
+    def place(self) -> Any:
+        length = self.tables.lengths[self.window]
+        skipped = np.round(self._shares * length).astype(int)
+        return (self.steps + skipped) % (length + (skipped == 0))  # From day 0, it never wraps.
 
 
 class BuiltInTrainer:
@@ -64,16 +55,16 @@ class BuiltInTrainer:
     They may also fix the count of `envs`.
     """
 
-    def __init__(self, market: Market, options: Mapping[str, Any]) -> None:
-        self.current = options["method"] == "rllib-ppo"
+    def __init__(self, tables: PayoffTables, options: Mapping[str, Any]) -> None:
+        self.on_new_ray = not METHODS[options["method"]].legacy
         envs = options.get("envs") or layout(options["batch"])[0]
         fragment = options["batch"] // envs
-        config = (_ppo if self.current else _legacy)(market, options, envs, fragment)
+        config = (_ppo if self.on_new_ray else _legacy)(tables, options, envs, fragment)
         config.training(lr=options["lr"], gamma=options["gamma"], train_batch_size=envs * fragment)
         config.reporting(min_time_s_per_iteration=0, min_sample_timesteps_per_iteration=0)
         config.debugging(seed=options["seed"], log_level="ERROR", log_sys_usage=False)
         self.algorithm = (
-            config.build_algo() if self.current else config.build(logger_creator=_silent)
+            config.build_algo() if self.on_new_ray else config.build(logger_creator=_silent)
         )
         self.steps_per_update = envs * fragment
 
@@ -91,12 +82,12 @@ class BuiltInTrainer:
     def load(self, weights: Mapping[str, np.ndarray]) -> None:
         for name, parameter in self._actor().items():
             parameter.data.copy_(torch.tensor(weights[name][0]))
-        if self.current:
+        if self.on_new_ray:
             learners = self.algorithm.learner_group
             self.algorithm.env_runner_group.sync_weights(from_worker_or_learner_group=learners)
 
     def _actor(self) -> dict[str, torch.Tensor]:
-        if self.current:
+        if self.on_new_ray:
             [local] = self.algorithm.learner_group.foreach_learner(lambda learner: learner.module)
             module = local.get()["default_policy"]
             parts = [
@@ -115,7 +106,7 @@ class BuiltInTrainer:
 
 def _model(options: Mapping[str, Any]) -> dict[str, Any]:
     # PG has no critic, and sharing spares it the forward pass of an unused one.
-    shared = options["vf_share_layers"] or options["method"] == "rllib-pg"
+    shared = options["vf_share_layers"] or not METHODS[options["method"]].critic
     hidden = list(options["hidden"])
     return {"fcnet_hiddens": hidden, "fcnet_activation": "relu", "vf_share_layers": shared}
 
@@ -126,9 +117,9 @@ def _critic(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _vector_env(config: Mapping[str, Any]) -> TradingVectorEnv:
-    market, envs = config["market"], config["num_envs"]
-    env = TradingVectorEnv(market, envs)
-    env.accounts = Staggered(market, np.arange(envs) / envs)
+    tables, envs = config["tables"], config["num_envs"]
+    env = TradingVectorEnv(tables, envs)
+    env.accounts = Staggered(tables, np.arange(envs) / envs)
     return env
 
 
@@ -143,12 +134,12 @@ def plain_ppo() -> Any:
     )
 
 
-def _ppo(market: Market, options: Mapping[str, Any], envs: int, fragment: int) -> Any:
+def _ppo(tables: PayoffTables, options: Mapping[str, Any], envs: int, fragment: int) -> Any:
     from ray.tune import register_env
 
     register_env(_ENV_NAME, _vector_env)
     config = plain_ppo()
-    config.environment(_ENV_NAME, env_config={"market": market}, disable_env_checking=True)
+    config.environment(_ENV_NAME, env_config={"tables": tables}, disable_env_checking=True)
     config.rl_module(model_config=_model(options))
     config.env_runners(
         num_env_runners=0,
@@ -161,20 +152,19 @@ def _ppo(market: Market, options: Mapping[str, Any], envs: int, fragment: int) -
     )
 
 
-def _legacy(market: Market, options: Mapping[str, Any], envs: int, fragment: int) -> Any:
+def _legacy(tables: PayoffTables, options: Mapping[str, Any], envs: int, fragment: int) -> Any:
     from ray.rllib.algorithms.a2c import A2CConfig
     from ray.rllib.algorithms.pg import PGConfig
     from ray.tune import register_env
 
     def make(context: Any) -> TradingEnv:
-        env = TradingEnv(market)
-        env.accounts = Staggered(market, np.array(context.vector_index / envs))
+        env = TradingEnv(tables)
+        env.accounts = Staggered(tables, np.array(context.vector_index / envs))
         return env
 
     register_env(_ENV_NAME, make)
-    config = PGConfig() if options["method"] == "rllib-pg" else A2CConfig()
-    if options["method"] == "rllib-a2c":
-        config.training(**_critic(options))
+    critic = METHODS[options["method"]].critic
+    config = A2CConfig().training(**_critic(options)) if critic else PGConfig()
     config.environment(_ENV_NAME, disable_env_checking=True).framework("torch")
     config.rollouts(
         num_rollout_workers=0,
@@ -197,7 +187,7 @@ def _serve() -> None:
     for line in sys.stdin:
         request = json.loads(line)
         if "options" in request:
-            trainer = BuiltInTrainer(Market.load(Path("market.npz")), request["options"])
+            trainer = BuiltInTrainer(PayoffTables.load(Path("tables.npz")), request["options"])
             trainer.load(np.load("weights.npz"))
         spent = trainer.train(request["updates"])
         np.savez("weights.npz", **trainer.weights())  # type: ignore[arg-type]

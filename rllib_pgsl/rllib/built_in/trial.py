@@ -12,14 +12,16 @@ import numpy as np
 import ray
 from ray.tune.execution.placement_groups import PlacementGroupFactory
 
+from rllib_pgsl.arrays import Arrays, prefixed
 from rllib_pgsl.learning import streams
-from rllib_pgsl.learning.monitor import Arrays, Monitor, prefixed
+from rllib_pgsl.learning.agents import Agents
+from rllib_pgsl.learning.monitor import Monitor
 from rllib_pgsl.learning.network import Network
-from rllib_pgsl.market.tables import Market
+from rllib_pgsl.market.payoffs import PayoffTables
 from rllib_pgsl.rllib.built_in import trainer
 from rllib_pgsl.rllib.built_in.environment import side_command
-from rllib_pgsl.rllib.trial import Reporting
-from rllib_pgsl.settings.training import LEGACY, Training
+from rllib_pgsl.rllib.trial import BY_AGENT, Reporting
+from rllib_pgsl.settings.training import Training
 
 
 class SideProcess:
@@ -46,8 +48,10 @@ class SideProcess:
                 text=True,
             )
 
-    def start(self, market: Market, options: Mapping[str, Any], weights: Arrays) -> "SideProcess":
-        market.save(self.folder / "market.npz")
+    def start(
+        self, tables: PayoffTables, options: Mapping[str, Any], weights: Arrays
+    ) -> "SideProcess":
+        tables.save(self.folder / "tables.npz")
         np.savez(self.folder / "weights.npz", allow_pickle=False, **weights)
         self._ask({"options": options, "updates": 0})
         return self
@@ -81,25 +85,20 @@ class BuiltInTrial(Reporting):
 
     def begin(self, config: dict[str, Any]) -> None:
         self.options = Training(**{name: config[name] for name in Training.model_fields})
-        periods, seeds, fold = (
-            config["env_config"]["periods"](),
-            config["agent_seeds"],
-            config["fold"],
-        )
-        market = periods.train
-        self.network = Network.of(
-            self.options, market.observation_size, len(market.rules.targets), seeds, fold
-        )
+        periods = config["env_config"]["periods"]()
+        market, seeds, fold = periods.train, config["agent_seeds"], config["fold"]
+        agents = Agents(self.options, seeds, fold)
+        self.network = Network(agents, market.observation_size, len(market.actions))
         options = self.options.model_dump() | {
             "seed": streams.key(seeds, fold) % 2**31,
-            "batch": market.longest_episode * self.options.episodes_per_update,
+            "batch": market.tables.width * self.options.episodes_per_update,
         }
         self.trainer: trainer.BuiltInTrainer | SideProcess
-        if self.options.method in LEGACY:
+        if self.options.traits.legacy:
             side = side_process(config["_side_python"])
-            self.trainer = side.start(market, options, self.network.export())
+            self.trainer = side.start(market.tables, options, self.network.export())
         else:
-            self.trainer = trainer.BuiltInTrainer(market, options)
+            self.trainer = trainer.BuiltInTrainer(market.tables, options)
             self.trainer.load(self.network.export())
         self.updates, self.env_steps, self.seconds = 0, 0, 0.0
         self.monitor = Monitor(periods, self.options.patience, config["_snapshots"])
@@ -112,9 +111,9 @@ class BuiltInTrial(Reporting):
         self.env_steps += steps
         self.seconds += seconds
         self.network.load(self.trainer.weights())
-        result = self.monitor.measure(self.network, self.updates, self.env_steps, self.seconds)
+        scores = self.monitor.measure(self.network, self.updates, self.env_steps, self.seconds)
         done = self.updates == self.config["updates"] or self.monitor.finished
-        return result | {"update": self.updates, "env_steps": self.env_steps, "done": done}
+        return {BY_AGENT: scores, "update": self.updates, "env_steps": self.env_steps, "done": done}
 
     def state(self, resumable: bool) -> Arrays:
         return prefixed("monitor", self.monitor.outcome())

@@ -1,0 +1,151 @@
+"""One experiment's data, folds and settings: everything that is fixed before a trial starts."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from rllib_pgsl import plugins
+from rllib_pgsl.data.load import Source, load_assets
+from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.experiment.design.folds import Fold, make_folds
+from rllib_pgsl.experiment.design.shuffles import shuffled
+from rllib_pgsl.market.market import Market, Periods, make_market
+from rllib_pgsl.settings.candidates import Candidate, points
+from rllib_pgsl.settings.experiment import Settings
+from rllib_pgsl.settings.market import FeatureSettings, MarketSettings, with_columns
+
+LEAST_DECISIONS = {"training": 50, "validation": 10, "test": 10}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What decides the training and validation periods of a trial. Many settings share one."""
+
+    features: FeatureSettings
+    market: MarketSettings
+    asset: str | None
+    fold: Fold
+    shuffle: int = 0
+
+    @classmethod
+    def of(cls, candidate: Candidate, fold: Fold, shuffle: int = 0) -> "Dataset":
+        settings = candidate.settings
+        return cls(settings.features, settings.market, settings.asset, fold, shuffle)
+
+
+class Study:
+    def __init__(self, name: str, settings: Settings, source: Source | None = None) -> None:
+        """Reads the data and checks all that can be checked without training."""
+        self.name, self.settings = name, settings
+        outline = points(settings, name)  # Before the assets' names are known.
+        extremes = dict.fromkeys(
+            point.varying({key: value}, name).settings.features
+            for point in outline
+            for key, span in settings.search.space.items()
+            for value in span.extremes
+        )
+        features = {point.settings.features for point in outline} | set(extremes)
+        self.reading = with_columns(settings.data, *sorted(features, key=lambda f: f.columns))
+        self.assets = load_assets(self.reading.source if source is None else source, self.reading)
+        names = [asset.name for asset in self.assets]
+        self.points = points(settings, name, names)
+        for point in self.points:
+            if (asset := point.settings.asset) is not None and asset not in names:
+                raise InputError(f"asset: the data has no '{asset}'. {did_you_mean(asset, names)}")
+        dates = [asset.bars.index.as_unit("us").to_numpy() for asset in self.assets]
+        self.folds = make_folds(dates, settings.split)
+
+        self._checked: set[FeatureSettings] = set()
+        self.feature_hashes: dict[str, str] = {}
+        """Of the values of the user's own features, which may come from files that we never see."""
+        self._market = lru_cache(maxsize=2)(self._make_market)
+        self.periods = lru_cache(maxsize=1)(self._periods)
+        for each in extremes:
+            self._require(Dataset(each, settings.market, None, self.folds[0]))
+        self.pairs = self._pairs()
+        """The (fold, point) pairs to train."""
+
+    @cached_property
+    def data_hash(self) -> str:
+        total = hashlib.sha256()
+        for asset in self.assets:
+            name = asset.name if len(self.assets) > 1 else ""  # A lone file may be renamed.
+            total.update(f"{name}/{asset.bars_per_year}".encode())
+            total.update(asset.bars.index.as_unit("us").to_numpy().tobytes())
+            total.update(asset.bars.to_numpy().tobytes())
+        return total.hexdigest()[:16]
+
+    @cached_property
+    def terms(self) -> MarketSettings:
+        """The verdict's frictions: the experiment's own, or else the costliest that it sweeps."""
+        markets = [point.settings.market for point in self.points]
+        own = [each for each in markets if each.frictions == self.settings.market.frictions]
+        return own[0] if own else max(markets, key=lambda each: each.frictions)
+
+    @property
+    def last_tested(self) -> Fold:
+        return self.folds[self.settings.split.folds - 1]
+
+    def market(self, features: FeatureSettings, terms: MarketSettings) -> Market:
+        """The whole history. For the driver alone, like all that holds a test period."""
+        return self._market(features, terms, 0, None)
+
+    def test_market(self, dataset: Dataset) -> Market | None:
+        """None for a shuffle, or where the fold has no test period for this asset."""
+        market = None if dataset.shuffle else dataset.fold.test(self.market_of(dataset))
+        return self.periods(dataset).scaler(market) if market else None
+
+    def market_of(self, dataset: Dataset) -> Market:
+        until = dataset.fold.test_start if dataset.shuffle else None
+        market = self._market(dataset.features, dataset.market, dataset.shuffle, until)
+        return market.of_asset(dataset.asset)
+
+    def _make_market(
+        self, features: FeatureSettings, terms: MarketSettings, shuffle: int, until: Any
+    ) -> Market:
+        if shuffle:
+            return make_market(shuffled(self.assets, until, shuffle), features, terms)
+        market = make_market(self.assets, features, terms, check=features not in self._checked)
+        if features.function and features not in self._checked:
+            key = f"{plugins.version(features.function)} {market.feature_names}"
+            by_asset = market.features[np.concatenate(list(market.panel.columns.values()))]
+            self.feature_hashes[key] = hashlib.sha256(by_asset.tobytes()).hexdigest()[:16]
+        self._checked.add(features)
+        return market
+
+    def _periods(self, dataset: Dataset) -> Periods:
+        market = self.market_of(dataset)
+        return Periods.of(dataset.fold.train(market), dataset.fold.valid(market))
+
+    def _pairs(self) -> list[tuple[Fold, Candidate]]:
+        """A lone asset sits out the folds from before it lists, and after it is gone."""
+        shortfall = lru_cache(maxsize=None)(self._shortfall)
+        pairs = []
+        for point in self.points:
+            datasets = [Dataset.of(point, fold) for fold in self.folds]
+            if point.settings.asset is None:
+                for dataset in filter(shortfall, datasets):
+                    self._require(dataset)
+            pairs += [(dataset.fold, point) for dataset in datasets if not shortfall(dataset)]
+        if not any(fold.test_end is not None for fold, _ in pairs):
+            self._require(Dataset.of(self.points[0], self.folds[0]))
+        return sorted(pairs, key=lambda pair: pair[0].index)
+
+    def _shortfall(self, dataset: Dataset) -> str | None:
+        market, fold = self.market_of(dataset), dataset.fold
+        periods = (fold.train(market), fold.valid(market), fold.test(market))
+        for (period, least), kept in zip(LEAST_DECISIONS.items(), periods, strict=True):
+            if kept is not None and len(kept) < least:
+                return f"fold {fold.index} has {len(kept)} {period} decisions and needs {least}"
+        return None
+
+    def _require(self, dataset: Dataset) -> None:
+        if shortfall := self._shortfall(dataset):
+            bars = max(len(asset.bars) for asset in self.assets)
+            raise InputError(
+                f"{self.reading.source}: too short, at {bars:,} bars: {shortfall}. Give more data, "
+                "or use fewer split.folds, shorter features or another split.test_start."
+            )

@@ -1,0 +1,1 @@
+"""Training every agent that a run folder lacks, under Tune."""

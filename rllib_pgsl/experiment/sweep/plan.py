@@ -1,0 +1,198 @@
+"""Which agents are still to train, packed into trials. Stored ones are skipped, so a rerun resumes.
+
+A search is resumed by replaying it: its draws depend only on its seed and on stored results.
+"""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+from rllib_pgsl.experiment.design.folds import Fold
+from rllib_pgsl.experiment.design.study import Dataset, Study
+from rllib_pgsl.settings.candidates import Candidate
+from rllib_pgsl.store.agents import AgentId, AgentStore
+
+if TYPE_CHECKING:
+    from rllib_pgsl.experiment.results.scores import Score
+    from rllib_pgsl.experiment.sweep.draws import Draws
+
+
+@dataclass(eq=False)
+class Search:
+    """One fold's search at one point of the grid. With no `search.space`, it tries just the point.
+
+    It hears of no other fold's results.
+    """
+
+    study: Study
+    store: AgentStore
+    fold: Fold
+    point: Candidate
+    rounded_draws: int = 0
+    tried: dict[str, Candidate] = field(default_factory=dict)
+    pending: int = 0
+    draws: "Draws | None" = None
+
+    @property
+    def shuffles(self) -> range:
+        """0 stands for the real returns."""
+        return range(1 + self.study.settings.shuffles * (self.fold == self.study.last_tested))
+
+    def propose(self) -> list[Candidate]:
+        """The next settings to try. None are left when it gives none."""
+        search = self.study.settings.search
+        if not search.space:
+            return [] if self.tried else [self.point]
+        from rllib_pgsl.experiment.sweep.draws import Draws  # Late, like `score`.
+
+        self.draws = self.draws or Draws(search, self.point, self.rounded_draws)
+        return self.draws.next(lambda each: self.score(each).valid)
+
+    def agents(self, candidate: Candidate, shuffle: int = 0) -> list["Agent"]:
+        return [Agent(self, candidate, shuffle, seed) for seed in range(candidate.settings.seeds)]
+
+    def score(self, candidate: Candidate, shuffle: int = 0) -> "Score":
+        """Of the setting's stored agents."""
+        from rllib_pgsl.experiment.results.scores import Score  # Ray starts while torch loads.
+
+        outcomes = [self.store.load(agent.id) for agent in self.agents(candidate, shuffle)]
+        return Score(self.study, candidate, Dataset.of(candidate, self.fold, shuffle), outcomes)
+
+
+class Agent(NamedTuple):
+    """One setting, trained for one fold, on one order of the returns, from one seed."""
+
+    search: Search
+    candidate: Candidate
+    shuffle: int
+    seed: int
+
+    @property
+    def id(self) -> AgentId:
+        return AgentId(self.candidate.id, self.search.fold.index, self.shuffle, self.seed)
+
+    @property
+    def stored(self) -> bool:
+        return self.id in self.search.store.stored
+
+
+class Trial:
+    """Agents that train in one batch, as one Tune trial."""
+
+    def __init__(self, agents: list[Agent]) -> None:
+        self.agents, self.ids = agents, [agent.id for agent in agents]
+        search, candidate, shuffle, _ = agents[0]
+        self.study, self.store, self.settings = search.study, search.store, candidate.settings
+        self.dataset = Dataset.of(candidate, search.fold, shuffle)
+
+    def by_setting(self) -> dict[str, slice]:
+        """The name and place of each setting's seeds."""
+        parts, start = {}, 0
+        for candidate, group in groupby(self.agents, lambda agent: agent.candidate):
+            _, fold, shuffle, first = self.ids[start]
+            stop, where = start + len(list(group)), f", shuffle {shuffle}" * bool(shuffle)
+            name = f"{candidate.name}, fold {fold}{where}, seeds {first}-{self.ids[stop - 1].seed}"
+            parts[name], start = slice(start, stop), stop
+        return parts
+
+    def __str__(self) -> str:
+        return "; ".join(self.by_setting())
+
+
+def make_searches(study: Study, store: AgentStore, rounded_draws: int = 0) -> list[Search]:
+    return [Search(study, store, fold, point, rounded_draws) for fold, point in study.pairs]
+
+
+class Plan:
+    """Hands out trials, taking the searches in turn so that a time budget is shared evenly.
+
+    Unless `mixes`, a trial holds the seeds of one setting only.
+    """
+
+    def __init__(self, searches: Iterable[Search], mixes: bool = True) -> None:
+        self.searches, self.mixes = list(searches), mixes
+        self.outstanding = 0
+        self.failures: dict[Candidate, str] = {}
+        self._ready, self._queue = deque(self.searches), deque[Trial]()
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        self._started = time.monotonic()
+
+    def has_trial(self) -> bool:
+        agents: list[Agent] = []
+        # A grid is known in advance, so it is packed as a whole.
+        while not self._queue and self._ready:
+            if agents and self._ready[0].study.settings.search.space:
+                break
+            agents += self._advance(self._ready.popleft())
+        self._queue += self._packed(agents)
+        return bool(self._queue)
+
+    def next_trial(self) -> Trial | None:
+        if not self.has_trial():
+            return None
+        self.outstanding += 1
+        return self._queue.popleft()
+
+    @property
+    def finished(self) -> bool:
+        return not self.has_trial() and not self.outstanding
+
+    def finish(self, trial: Trial) -> None:
+        self.outstanding -= 1
+        for search, *_ in trial.agents:
+            search.pending -= 1
+            if not search.pending and search.study.settings.search.steered:
+                self._ready.append(search)
+
+    def fail(self, trial: Trial, reason: str) -> None:
+        """Its settings' other trials would fail alike, so they are dropped."""
+        self.outstanding -= 1
+        for search, *_ in trial.agents:
+            self.failures.setdefault(search.point, f"{trial}: {reason}")
+        self._queue = deque(
+            each for each in self._queue if each.agents[0].search.point not in self.failures
+        )
+
+    def expected_agents(self) -> int:
+        """For the progress bar: how many agents the plan has, counting draws to come."""
+        total = 0
+        for search in self.searches:
+            settings = search.study.settings
+            draws = settings.search.trials if settings.search.space else 1
+            total += draws * settings.seeds * len(search.shuffles)
+        return total
+
+    def _advance(self, search: Search) -> list[Agent]:
+        """The agents that the search's next settings lack."""
+        proposed = [] if search.point in self.failures else search.propose()
+        new = {each.id: each for each in proposed if each.id not in search.tried}
+        wanted = [a for c in new.values() for n in search.shuffles for a in search.agents(c, n)]
+        agents = [agent for agent in wanted if not agent.stored]
+        # A search's first draw always runs, and so does one that is partly stored.
+        budget = search.study.settings.search.time_budget_s
+        late = budget and search.tried and time.monotonic() - self._started >= budget
+        if not proposed or (late and agents and len(agents) == len(wanted)):
+            return []
+        search.tried |= new
+        search.pending += len(agents)
+        if not (agents and search.study.settings.search.steered):
+            self._ready.append(search)
+        return agents
+
+    def _packed(self, agents: list[Agent]) -> list[Trial]:
+        """Trials of as many whole settings as fit, or else of as many of one setting's seeds."""
+        alike, trials = defaultdict(list), []
+        for agent in agents:
+            key = agent.candidate.batch_key if self.mixes else agent.candidate.id
+            alike[agent.search.study, agent.search.fold, agent.shuffle, key].append(agent)
+        for group in alike.values():
+            settings = group[0].candidate.settings
+            most = settings.agents_per_trial
+            size = most - most % settings.seeds or most
+            trials += [Trial(group[at : at + size]) for at in range(0, len(group), size)]
+        return trials

@@ -1,0 +1,203 @@
+"""A plan's trials under Tune. Tune places, reuses and retries; the driver stores the results."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ray import tune
+
+from rllib_pgsl import ENV_NAME
+from rllib_pgsl.arrays import Arrays, means, section
+from rllib_pgsl.experiment.design.study import Dataset, Study
+from rllib_pgsl.experiment.results.scores import as_stored
+from rllib_pgsl.experiment.sweep.capacity import waiting_trials
+from rllib_pgsl.experiment.sweep.plan import Plan, Trial
+from rllib_pgsl.experiment.sweep.progress import Progress
+from rllib_pgsl.experiment.sweep.pruning import FoldPruner
+from rllib_pgsl.experiment.sweep.tensorboard import Scalars
+from rllib_pgsl.rllib import internals
+from rllib_pgsl.rllib.built_in.environment import side_python
+from rllib_pgsl.rllib.built_in.trial import BuiltInTrial
+from rllib_pgsl.rllib.shipping import Shipped, portable
+from rllib_pgsl.rllib.trial import BY_AGENT, FAILURE, FINISHED, STATE, PGSLTrial
+from rllib_pgsl.settings.training import PER_AGENT, Training
+from rllib_pgsl.store.agents import checkpoint_file
+
+RETRIES = 3
+"""For a trial whose process or machine is lost."""
+
+
+class _Searcher(tune.search.Searcher):
+    """Hands Tune the config of each of the plan's trials."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self.plan = plan
+        self.running: dict[str, Trial] = {}
+        self._shipped: dict[tuple[Study, Dataset], Shipped] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        trial = self.plan.next_trial()
+        if trial is None:
+            return self.FINISHED if self.plan.finished else None
+        self.running[trial_id] = trial
+        in_use = {(each.study, each.dataset) for each in self.running.values()}
+        for key in self._shipped.keys() - in_use:
+            self._shipped.pop(key).release()
+        if (key := (trial.study, trial.dataset)) not in self._shipped:
+            self._shipped[key] = Shipped(trial.study.periods(trial.dataset))
+        return _config(trial, self._shipped[key])
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The recorder tells the plan, once the result is safely on disk."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """The stored agents are the search's whole state."""
+
+
+def _config(trial: Trial, periods: Shipped) -> dict[str, Any]:
+    settings, resume = trial.settings, trial.store.checkpoint(trial.ids)
+    options = {name: getattr(settings, name) for name in Training.model_fields}
+    options |= {name: portable(options[name]) for name in ("labels", "network") if options[name]}
+    own = [vars(agent.candidate.settings) for agent in trial.agents]
+    config: dict[str, Any] = options | {
+        "seeds": len(trial.agents),
+        "agent_seeds": tuple(agent.seed for agent in trial.agents),
+        "agent_options": tuple({name: each[name] for name in PER_AGENT} for each in own),
+        "fold": trial.dataset.fold.index,
+        "env": ENV_NAME,
+        "env_config": {"periods": periods},
+        "num_env_runners": settings.num_env_runners,
+        "placement_strategy": settings.placement_strategy,
+        "_name": str(trial),
+        "_checkpoint_s": settings.checkpoint_s,
+        "_prunable": settings.search.asha,
+        "_snapshots": settings.test_curves and not trial.dataset.shuffle,
+        "_resume": resume and Shipped(resume),
+        "_side_python": str(side_python()) if settings.traits.legacy else None,
+    }
+    if settings.stack == "policy":
+        width = trial.study.periods(trial.dataset).train.tables.width
+        config["train_batch_size"] = width * config.pop("episodes_per_update")
+        config["enable_rl_module_and_learner"] = config["enable_env_runner_and_connector_v2"] = (
+            False
+        )
+    return config
+
+
+class _Recorder(tune.Callback):
+    """Stores what each of Tune's trials reports."""
+
+    def __init__(self, searcher: _Searcher, progress: Progress) -> None:
+        self.running, self.plan, self.progress = searcher.running, searcher.plan, progress
+        self.scalars: dict[Trial, list[tuple[Scalars, slice]]] = {}
+        self.shares: dict[Trial, float] = {}
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: Any, **_: Any
+    ) -> None:
+        ours = self.running[trial.trial_id]
+        if FAILURE in result:
+            return self._end(trial, failure=result[FAILURE])
+        self._chart(ours, result["update"], result.pop(BY_AGENT).take())
+        share = 1.0 if result["done"] else result["update"] / ours.settings.updates
+        self.progress.advance((share - self.shares.get(ours, 0.0)) * len(ours.agents))
+        self.shares[ours] = share
+        state = result.pop(STATE).take() if STATE in result else {}
+        if result["done"]:
+            _store(ours, section(state, "monitor"), pruned=not result[FINISHED])
+            self._end(trial)
+        elif section(state, "resume"):
+            ours.store.folder.write_arrays(checkpoint_file(ours.ids), state)
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        ours = self.running[trial.trial_id]
+        if state := ours.store.checkpoint(ours.ids):
+            trial.config["_resume"] = Shipped(state)
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        if trial.trial_id in self.running:
+            # `trial.get_error()` looks in storage, where Tune has not yet copied the file.
+            last = Path(trial.error_file).read_text().rpartition("Failure #")[2].partition("\n")[2]
+            self._end(trial, failure=f"its worker was lost {RETRIES + 1} times.\n{last}")
+
+    def _chart(self, trial: Trial, update: int, by_agent: dict[str, Any]) -> None:
+        if trial not in self.scalars:
+            folder, parts = trial.store.folder.path, trial.by_setting().items()
+            self.scalars[trial] = [(Scalars(folder, name), seeds) for name, seeds in parts]
+        for scalars, seeds in self.scalars[trial]:
+            scalars.write(update, means({name: each[seeds] for name, each in by_agent.items()}))
+
+    def _end(self, trial: Any, failure: str | None = None) -> None:
+        ours = self.running.pop(trial.trial_id)
+        self.shares.pop(ours, None)
+        for scalars, _ in self.scalars.pop(ours, ()):
+            scalars.close()
+        if failure is None:
+            return self.plan.finish(ours)
+        if ours.agents[0].search.point not in self.plan.failures:
+            self.progress.failed(ours, failure)
+        self.plan.fail(ours, failure)
+
+
+def _store(trial: Trial, outcomes: Arrays, pruned: bool) -> None:
+    for row, agent in enumerate(trial.agents):
+        own = {name: each[row] for name, each in outcomes.items()} | {"pruned": np.array(pruned)}
+        trial.store.save(agent.id, as_stored(trial.study, agent.candidate, trial.dataset, own))
+    trial.store.folder.remove(checkpoint_file(trial.ids))
+
+
+def sweep(plan: Plan, progress: Progress, callbacks: Sequence[Any] = ()) -> None:
+    """Returns when the plan is finished, or on Ctrl-C. Its trials must share one trainable."""
+    searcher = _Searcher(plan)
+    prunes = any(search.study.settings.search.asha for search in plan.searches)
+    with _quiet_tune(prunes, waiting_trials(plan)) as scratch:
+        tune.run(
+            BuiltInTrial if plan.searches[0].point.settings.traits.built_in else PGSLTrial,
+            name="sweep",
+            search_alg=searcher,
+            scheduler=FoldPruner(plan, searcher.running) if prunes else None,
+            num_samples=-1,
+            reuse_actors=True,
+            max_failures=RETRIES,
+            raise_on_failed_trial=False,
+            callbacks=[_Recorder(searcher, progress), *callbacks],
+            trial_name_creator=lambda trial: trial.config["_name"],
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            storage_path=scratch,
+            verbose=0,
+        )
+
+
+@contextmanager
+def _quiet_tune(prunes: bool, waiting: int) -> Iterator[str]:
+    """Tune's own files go to a scratch folder: they hold pickles, and nothing reads them back."""
+    defaults = {
+        "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+        "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+        "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+        "RAY_AIR_NEW_OUTPUT": "0",
+        "TUNE_MAX_PENDING_TRIALS_PG": str(waiting),
+    }
+    if not prunes:  # A trial then runs on while the driver is busy with other trials' results.
+        defaults |= {"TUNE_RESULT_BUFFER_LENGTH": "1000", "TUNE_RESULT_BUFFER_MIN_TIME_S": "1"}
+    loggers = {logger: logger.level for logger in map(logging.getLogger, ("ray.tune", "ray.rllib"))}
+    with (
+        internals.trials_on_waiting_workers(),
+        internals.environment(
+            {name: os.environ.get(name, each) for name, each in defaults.items()}
+        ),
+        tempfile.TemporaryDirectory(prefix="pgsl-tune-", ignore_cleanup_errors=True) as scratch,
+    ):
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.CRITICAL)
+            yield scratch
+        finally:
+            for logger, level in loggers.items():
+                logger.setLevel(level)

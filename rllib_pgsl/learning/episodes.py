@@ -1,0 +1,106 @@
+"""One update's episodes, cut from a market's payoff tables."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rllib_pgsl.market import rewards
+from rllib_pgsl.market.ledger import RUIN
+from rllib_pgsl.market.payoffs import PayoffTables
+
+
+def in_every_state(features: Tensor, levels: Tensor) -> Tensor:
+    """[agents, features, steps] to [agents, features + 1, states * steps]: each state's view."""
+    if len(levels) == 1:
+        return features
+    agents, count, steps = features.shape
+    observations = features.new_empty(agents, count + 1, len(levels), steps)
+    observations[:, :-1] = features[:, :, None]
+    observations[:, -1] = levels[:, None]
+    return observations.flatten(2)
+
+
+@lru_cache(maxsize=4)
+def _ends(episodes: int, width: int, device: torch.device) -> Tensor:
+    return (torch.arange(width, device=device) == width - 1).repeat(1, episodes)
+
+
+class TableTensors:
+    """Payoff tables on a device. On the CPU they share the tables' memory."""
+
+    def __init__(self, tables: PayoffTables, device: torch.device) -> None:
+        def tensor(values: np.ndarray) -> Tensor:
+            return torch.from_dlpack(values).to(device)  # It takes a read-only array as it is.
+
+        self.reward, self.width = tables.reward, tables.width
+        self.ragged, self.ruinous = tables.lengths.min() < self.width, tables.net.min() <= RUIN
+        self.features, self.net = tensor(tables.features), tensor(tables.net)
+        self.windows, self.lengths = tensor(tables.windows), tensor(tables.lengths)
+        self.deviations = tensor(tables.deviations)
+        self.annual = tensor(np.sqrt(tables.bars_per_year, dtype=np.float32))
+        self.levels = tensor(tables.actions.states.astype(np.float32))
+        self.successors = tensor(tables.actions.successors)
+
+
+@dataclass
+class Episodes:
+    """Tables with steps last, each cut when first read."""
+
+    tables: TableTensors
+    windows: Tensor
+    """[agents or 1, episodes] Which of the market's windows."""
+
+    @cached_property
+    def features(self) -> Tensor:
+        """[agents, features, steps]"""
+        return self._cut(self.tables.features)
+
+    @cached_property
+    def next_features(self) -> Tensor:
+        """[agents, features, episodes] Those of the bar after each episode."""
+        return self._cut(self.tables.features, slice(-1, None))
+
+    @cached_property
+    def every_state(self) -> Tensor:
+        return in_every_state(self.features, self.tables.levels)
+
+    @cached_property
+    def payoffs(self) -> Tensor:
+        """[agents, actions, states, steps]"""
+        units = self.tables.deviations[self.windows][:, None, None, :, None]
+        net = self.by_episode(self._cut(self.tables.net))
+        return rewards.payoffs(net, units, self.tables.reward).flatten(-2)
+
+    @cached_property
+    def survives(self) -> Tensor | None:
+        return self._cut(self.tables.net) > RUIN if self.tables.ruinous else None
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        """[agents, episodes, 1]"""
+        return self.tables.lengths[self.windows][..., None]
+
+    @cached_property
+    def unpadded(self) -> Tensor | None:
+        """[agents, steps] False on the padding after an asset that is shorter than a window."""
+        if not self.tables.ragged:
+            return None
+        steps = torch.arange(self.tables.width, device=self.windows.device)
+        return (steps < self.lengths).flatten(1)
+
+    @property
+    def ends(self) -> Tensor:
+        """[1, steps]"""
+        return _ends(self.windows.shape[1], self.tables.width, self.windows.device)
+
+    def by_episode(self, per_step: Tensor) -> Tensor:
+        """[..., steps] to [..., episodes, width]."""
+        return per_step.unflatten(-1, (-1, self.tables.width))
+
+    def _cut(self, table: Tensor, steps: slice = slice(-1)) -> Tensor:
+        cells = self.tables.windows[self.windows, steps].flatten()
+        rows = table.index_select(0, cells).unflatten(0, (len(self.windows), -1))
+        return rows.movedim(1, -1).contiguous()

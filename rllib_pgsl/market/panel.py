@@ -1,0 +1,106 @@
+"""The masked [time, asset] panel on which every array of a market lies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+Cells = np.ndarray | slice
+"""An index into a panel's cells."""
+_BY_CELL = ("asset", "decided", "earned", "returns")
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Which asset can be traded on which date, and what a position taken there earns.
+
+    A cell is one asset on one date. An array on the panel is [..., cells]: it is `dense[mask]`,
+    date by date, so assets on different calendars take no memory for the cells that they lack.
+    """
+
+    assets: tuple[str, ...]
+    bars_per_year: np.ndarray
+    """[assets]"""
+    asset: np.ndarray
+    """[cells] An index into `assets`."""
+    decided: np.ndarray
+    """[cells] The close at which a position is decided. Ascending."""
+    earned: np.ndarray
+    """[cells] The end of the first bar that it earns. NaT where the data ends before that."""
+    returns: np.ndarray
+    """[cells] That bar's return, in excess of cash."""
+
+    def __len__(self) -> int:
+        return len(self.asset)
+
+    def where(self, cells: Cells) -> "Panel":
+        return replace(self, **{name: getattr(self, name)[cells] for name in _BY_CELL})
+
+    @staticmethod
+    def joined(parts: Sequence["Panel"]) -> tuple["Panel", np.ndarray]:
+        """One panel of the cells of several, and the order that it gives their joined arrays."""
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _BY_CELL
+        }
+        order = np.lexsort((arrays["asset"], arrays["decided"]))
+        return replace(parts[0], **arrays).where(order), order
+
+    @cached_property
+    def columns(self) -> dict[int, np.ndarray]:
+        """The cells of each asset that has any, in time order."""
+        order = np.argsort(self.asset, kind="stable").astype(np.int32)
+        columns = np.split(order, np.bincount(self.asset).cumsum())
+        return {asset: cells for asset, cells in enumerate(columns) if len(cells)}
+
+    def by_cell(self, by_asset: np.ndarray) -> Any:
+        """[assets] to [cells], or to one number if all assets share it."""
+        return by_asset[self.asset] if np.ptp(by_asset) else float(by_asset[0])
+
+    def previous(self, values: np.ndarray) -> np.ndarray:
+        """Each cell's value at its asset's bar before, and 0 at the asset's first."""
+        before, starts = self._before
+        earlier = values.take(before, axis=-1)
+        earlier[..., starts] = 0
+        return earlier
+
+    @cached_property
+    def calendar(self) -> np.ndarray:
+        """Every date on which some cell earns."""
+        return self.earned if len(self.columns) == 1 else np.unique(self.earned)
+
+    def portfolio(self, values: np.ndarray) -> np.ndarray:
+        """[..., cells] to [..., calendar]: equal shares in the assets listed on each date.
+
+        An asset whose market is shut keeps its share, and earns nothing that day.
+        """
+        if len(self.columns) == 1:
+            return values
+        totals = [np.bincount(self._earned_on, each) for each in values.reshape(-1, len(self))]
+        return np.reshape(totals, (*values.shape[:-1], -1)) / self._listed
+
+    @cached_property
+    def dates_per_year(self) -> float:
+        """The calendar's frequency, judged over the span of the asset with most bars."""
+        asset, cells = max(self.columns.items(), key=lambda column: len(column[1]))
+        first, last = self.calendar.searchsorted(self.earned[cells[[0, -1]]])
+        return float(self.bars_per_year[asset] * (last - first + 1) / len(cells))
+
+    @cached_property
+    def _before(self) -> tuple[np.ndarray, list[int]]:
+        before = np.empty(len(self), int)
+        for cells in self.columns.values():
+            before[cells] = np.roll(cells, 1)
+        return before, [cells[0] for cells in self.columns.values()]
+
+    @cached_property
+    def _earned_on(self) -> np.ndarray:
+        return self.calendar.searchsorted(self.earned)
+
+    @cached_property
+    def _listed(self) -> np.ndarray:
+        listed = np.zeros(len(self.calendar))
+        for cells in self.columns.values():
+            listed[self._earned_on[cells[0]] : self._earned_on[cells[-1]] + 1] += 1
+        return listed

@@ -1,0 +1,90 @@
+"""Each fold's chosen ensemble of agents, stored as safetensors and JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from rllib_pgsl import plugins
+from rllib_pgsl.arrays import Arrays
+from rllib_pgsl.errors import InputError
+from rllib_pgsl.fingerprint import Fingerprint
+from rllib_pgsl.market.market import Scaler
+from rllib_pgsl.settings.experiment import Settings
+from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.trust import is_trusted
+
+_INDEX = "agents/index.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """One setting's seeds. It is in force from `since` until a later fold's takes over."""
+
+    fold: int
+    since: np.datetime64
+    name: str
+    settings: Settings
+    feature_names: tuple[str, ...]
+    scaler: Scaler
+    weights: Arrays
+
+
+def save_ensembles(folder: RunFolder, ensembles: Sequence[Ensemble]) -> None:
+    index = []
+    for number, ensemble in enumerate(ensembles):
+        file = f"agents/{number}.safetensors"
+        folder.write_arrays(file, ensemble.weights)
+        entry = {
+            "fold": ensemble.fold,
+            "since": str(ensemble.since),
+            "name": ensemble.name,
+            "file": file,
+        }
+        settings = ensemble.settings.model_dump(mode="json", exclude={"grid", "variants", "search"})
+        scaling = {"feature_names": ensemble.feature_names, "scaler": asdict(ensemble.scaler)}
+        code = {each: str(plugins.version(each)) for each in _code(ensemble.settings)}
+        index.append(entry | scaling | {"code": code, "settings": settings})
+    folder.write_json(_INDEX, index)
+
+
+def load_ensembles(folder: RunFolder, trust_code: bool = False) -> list[Ensemble]:
+    """The stored ensembles. Code that they name must be unchanged, and trusted by the user."""
+    with folder.reading(_INDEX):
+        index = folder.read_json(_INDEX)
+        ensembles = [_load(folder, entry) for entry in index]
+        trained = {
+            reference: Fingerprint(*entry["code"][reference].split("+"))
+            for ensemble, entry in zip(ensembles, index, strict=True)
+            for reference in _code(ensemble.settings)
+        }
+    if not trust_code and (unknown := [each for each in trained if not is_trusted(each)]):
+        raise InputError(
+            f"{folder.path}: predicting would run {', '.join(map(repr, unknown))}, which you have "
+            "not run here. If you trust that code, add --trust-code, or trust_code=True in Python."
+        )
+    for reference, version in trained.items():
+        if not plugins.version(reference).matches(version):
+            raise InputError(
+                f"{reference} has changed since the agents were trained with it. "
+                "Restore it, or train again."
+            )
+    return ensembles
+
+
+def _load(folder: RunFolder, entry: dict[str, Any]) -> Ensemble:
+    return Ensemble(
+        entry["fold"],
+        np.datetime64(entry["since"]),
+        entry["name"],
+        Settings.read(entry["settings"], _INDEX),
+        tuple(entry["feature_names"]),
+        Scaler(**entry["scaler"]),
+        folder.read_arrays(entry["file"]),
+    )
+
+
+def _code(settings: Settings) -> list[str]:
+    """The user's code that decisions depend on."""
+    return [each for each in (settings.features.function, settings.network) if each]
