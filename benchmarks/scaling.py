@@ -18,7 +18,8 @@ from rllib_pgsl import ENV_NAME, PGSLConfig, Result, run, stop_ray
 from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.market.market import make_market
 from rllib_pgsl.settings.data import DataSettings
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.features import FeatureSettings
+from rllib_pgsl.settings.market import MarketSettings
 
 BARS = 7_000
 FEATURES = {

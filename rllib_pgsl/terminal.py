@@ -16,11 +16,17 @@ _MOST_ROWS = 30
 
 
 def show_run(result: "Result") -> None:
+    from rllib_pgsl.evaluation.luck import describe_luck  # Late, because it loads pandas.
+
     summary = result.summary
     for period in summary["periods"][-_MOST_ROWS:]:
         _say(_describe_fold(period))
     _show_settings(result)
+    if summary.get("learning"):
+        _show_steps(result)
     _say(f"Verdict: {summary['verdict']}. {summary['reason']}", style="bold")
+    for sentence in filter(None, (summary.get("learning"), describe_luck(summary))):
+        _say(sentence)
     for sentence in (*summary["diagnoses"], *summary["notes"][:_MOST_ROWS]):
         _say(f"- {sentence}")
     _say(f"\nTrained on {summary['env_steps']:,} steps. Report: {result.path / 'report.html'}")
@@ -64,7 +70,8 @@ def _describe_fold(period: Mapping[str, Any]) -> str:
         if period[f"{name}_decisions"]
     ]
     title = f"Fold {period['fold']}, from {period['test_start']}" if period["test_end"] else "Refit"
-    return f"{title}: {', '.join(parts)}"
+    kept = "; it kept the prior" * (period["chosen"] == ["prior"])
+    return f"{title}: {', '.join(parts)}{kept}"
 
 
 def _show_settings(result: "Result") -> None:
@@ -98,14 +105,31 @@ def _show_settings(result: "Result") -> None:
         "test": result.summary["hold_sharpe"],
     }
     rows.append(("buy-and-hold", *(_sharpe(holding.get(name, nan)) for name in table), ""))
+    if result.summary["benchmark"] != "hold":
+        figures = {"test": _sharpe(result.summary["benchmark_sharpe"])}
+        name = f"benchmark: {result.summary['benchmark']}"
+        rows.append((name, *(figures.get(column, "") for column in table), ""))
     _show_table(("Sharpe of", *table.columns, "chosen in fold"), rows)
     if len(order) > _MOST_ROWS:
         _say(f"{len(order) - _MOST_ROWS:,} more settings are in settings.csv.")
     _say("Train is a mean over seeds and folds. Test is of the seed ensemble, end to end.\n")
 
 
-def _sharpe(value: float) -> str:
-    return "" if isnan(value) else f"{value:.2f}"
+def _show_steps(result: "Result") -> None:
+    rows = []
+    for step in result.steps.itertuples():
+        own = _sharpe(step.sharpe), _interval(step.low, step.high)
+        added = _sharpe(step.difference, "+"), _interval(step.difference_low, step.difference_high)
+        rows.append((step.step, *own, *added))
+    _show_table(("Step", "Sharpe", "95% interval", "added", "95% interval"), rows)
+
+
+def _sharpe(value: float, sign: str = "") -> str:
+    return "" if isnan(value) else f"{value:{sign}z.2f}"
+
+
+def _interval(low: float, high: float) -> str:
+    return "" if isnan(low) else f"{low:+z.2f} to {high:+z.2f}"
 
 
 def _show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

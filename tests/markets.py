@@ -12,7 +12,8 @@ from rllib_pgsl.learning.optimizer import descend, make_optimizer
 from rllib_pgsl.learning.rollout import Rollouts
 from rllib_pgsl.market.market import Scaler, make_market
 from rllib_pgsl.methods import METHODS
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.features import FeatureSettings
+from rllib_pgsl.settings.market import MarketSettings
 from rllib_pgsl.settings.training import Training
 
 

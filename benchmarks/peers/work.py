@@ -9,7 +9,8 @@ from rllib_pgsl.learning.decisions import decide
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.market.market import Scaler, make_market
 from rllib_pgsl.settings.data import DataSettings
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.features import FeatureSettings
+from rllib_pgsl.settings.market import MarketSettings
 from rllib_pgsl.settings.training import Training
 
 PAPER_BARS, PAPER_STEPS = 1665, 1653

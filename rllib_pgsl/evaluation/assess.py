@@ -1,6 +1,6 @@
 """From a finished sweep's evidence to the verdict, its figures and its tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from rllib_pgsl.evaluation import tables as tabulate
 from rllib_pgsl.evaluation.baselines import trade_at_random
 from rllib_pgsl.evaluation.diagnoses import diagnoses, reason
 from rllib_pgsl.evaluation.evidence import Evidence
+from rllib_pgsl.evaluation.luck import luck
 from rllib_pgsl.evaluation.ranking import ranking, spa_p_value
 from rllib_pgsl.evaluation.sensitivity import break_even_fee_bps, sensitivity
 from rllib_pgsl.evaluation.significance import compare_sharpe
+from rllib_pgsl.evaluation.steps import learning, steps_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,8 @@ class Assessment:
 def assess(evidence: Evidence) -> Assessment:
     """Judge the agent against the benchmark. The same evidence gives the same assessment."""
     ledger, panel, benchmark = evidence.ledger, evidence.ledger.panel, evidence.benchmark
-    random, draws = trade_at_random(ledger, evidence.positions["agent"])
+    levels = evidence.positions["agent"] if evidence.levels is None else evidence.levels
+    random, draws = trade_at_random(ledger, levels, evidence.size)
     positions = evidence.positions | {"random": random}
     accounts = {name: tabulate.Account(ledger, each) for name, each in positions.items()}
     agent, hold = accounts["agent"], accounts["hold"]
@@ -35,19 +38,20 @@ def assess(evidence: Evidence) -> Assessment:
         "returns": tabulate.returns_table(evidence, agent, hold),
         "portfolio": pd.DataFrame({"date": panel.calendar, **portfolios}),
         "strategies": tabulate.strategies_table(evidence, accounts),
+        "steps": steps_table(accounts, panel.dates_per_year),
         "folds": tabulate.folds_table(evidence, agent, hold),
         "assets": tabulate.assets_table(evidence, agent, hold),
         "sensitivity": sensitivity(ledger, positions, benchmark),
         "ranking": ranking(evidence),
     }
-    result = compare_sharpe(agent.portfolio, benchmark.returns, panel.dates_per_year)
-    if result.verdict == "beats" and tables["assets"]["ruined"].any():
-        result = replace(result, verdict="unclear")  # A portfolio's returns dilute the loss.
-    break_even = break_even_fee_bps(ledger, positions["agent"], benchmark)
+    allowance = evidence.allowance
+    result = compare_sharpe(agent.portfolio, benchmark.returns, panel.dates_per_year, allowance)
+    result = result.after_ruin(agent.ruined)
     sharpes = tables["strategies"].set_index("strategy")["sharpe"]
     summary = {
         "verdict": result.verdict,
         "reason": reason(evidence, result, tables),
+        "learning": learning(tables["steps"], positions),
         "test_sharpe": result.agent_sharpe,
         "benchmark": benchmark.name,
         "benchmark_sharpe": result.benchmark_sharpe,
@@ -57,13 +61,14 @@ def assess(evidence: Evidence) -> Assessment:
         "detectable_difference": result.detectable,
         "test_bars": len(panel.calendar),
         "test_years": evidence.years,
-        "break_even_fee_bps": break_even,
+        "break_even_fee_bps": break_even_fee_bps(ledger, positions["agent"], benchmark),
         "trials": int(evidence.trials),
-        "spa_p_value": spa_p_value(evidence.tested.to_numpy(float).T, benchmark.returns),
+        "spa_p_value": spa_p_value(evidence.tested.to_numpy(float).T, benchmark.returns, allowance),
         "random_sharpe": sharpes["random"],
         "random_draws": draws,
-        "diagnoses": list(diagnoses(evidence, result, tables, break_even)),
+        **luck(evidence, result.verdict, agent.ruined),
     }
+    summary["diagnoses"] = list(diagnoses(evidence, result, tables, summary))
     return Assessment({key: _strict(value) for key, value in summary.items()}, tables)
 
 

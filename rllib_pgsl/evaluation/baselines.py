@@ -1,6 +1,6 @@
 """Simple strategies to measure an agent against. Each gives positions for the same ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -37,18 +37,21 @@ def linear_forecast(features: np.ndarray, returns: np.ndarray, unseen: np.ndarra
     return (unseen - mean) @ slopes + returns.mean()
 
 
-def trade_at_random(ledger: Ledger, positions: np.ndarray) -> tuple[np.ndarray, int]:
-    """The `random` baseline, [cells], and the number of draws of which it is the median.
+def trade_at_random(
+    ledger: Ledger, levels: np.ndarray, size: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> tuple[np.ndarray, int]:
+    """The `random` baseline's positions, [cells], and the number of draws whose median it is.
 
-    A draw rotates the positions in time, which keeps turnover and exposure, and loses only timing.
+    A draw rotates the agent's levels in time, which loses only their timing. It is then sized,
+    or a calm year's leverage would land on a crash.
     """
-    draws = int(np.clip(CELLS_IN_ALL // len(positions), FEWEST_DRAWS, MOST_DRAWS)) | 1
+    draws = int(np.clip(CELLS_IN_ALL // len(levels), FEWEST_DRAWS, MOST_DRAWS)) | 1
     # A small turn would leave slow positions nearly where they were.
     turns = np.random.default_rng(0).uniform(0.05, 0.95, draws)
-    batches = np.array_split(turns, min(draws, 1 + draws * len(positions) // CELLS_AT_ONCE))
-    sharpes = [ledger.sharpe(rotate(ledger.panel, positions, some)) for some in batches]
+    batches = np.array_split(turns, min(draws, 1 + draws * len(levels) // CELLS_AT_ONCE))
+    sharpes = [ledger.sharpe(size(rotate(ledger.panel, levels, some))) for some in batches]
     median = np.argsort(np.concatenate(sharpes), kind="stable")[draws // 2]
-    return rotate(ledger.panel, positions, turns[[median]])[0], draws
+    return size(rotate(ledger.panel, levels, turns[[median]]))[0], draws
 
 
 def rotate(panel: Panel, positions: np.ndarray, turns: np.ndarray) -> np.ndarray:

@@ -1,16 +1,27 @@
 """The figures in plain words: the reason for the verdict, and what else a reader should know."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rllib_pgsl.evaluation.benchmark import LABELS
 from rllib_pgsl.evaluation.evidence import Evidence
-from rllib_pgsl.evaluation.significance import CONFIDENCE, FEWEST_DATES, ROUNDING, Comparison
+from rllib_pgsl.evaluation.significance import (
+    CONFIDENCE,
+    FEWEST_DATES,
+    ROUNDING,
+    Comparison,
+    compare_sharpe,
+)
+from rllib_pgsl.evaluation.tables import FLAT
 
 SAME_POSITIONS = 0.95
 RARELY_INVESTED = 0.02
 SUSPECT_SHARPE, SUSPECT_SHARPE_PER_BAR = 5.0, 0.5
+OFTEN_ANOTHER_VERDICT = 0.1
+SMALLEST_OVERFIT = 0.5
 
 Tables = dict[str, pd.DataFrame]
 
@@ -26,17 +37,25 @@ def reason(evidence: Evidence, result: Comparison, tables: Tables) -> str:
         return f"{opening}, but it lost everything{_where_ruined(tables)}, which no ratio redeems."
     if (dates := len(benchmark.returns)) < FEWEST_DATES:
         return f"{opening}, but a verdict needs {FEWEST_DATES} bars and the test has {dates}."
-    if np.all(agent == benchmark.positions):
-        return f"{opening}, because it did nothing but hold."
+    if result.low == result.high and agreement(agent, benchmark.positions)[0] == 1:
+        act = "hold" if benchmark.name == "hold" else "follow it"
+        return f"{opening}, because it did nothing but {act}."
     if not agent.any() and result.verdict == "unclear":
         return f"{opening}, but it never traded, and staying in cash is no evidence of skill."
     side = {"beats": "is above", "loses": "is below", "unclear": "includes"}[result.verdict]
     interval = f"{result.low:+z.2f} to {result.high:+z.2f}"
-    return f"{opening}, and the {CONFIDENCE:.0%} interval of the difference, {interval}, {side} 0."
+    finding = f"the {CONFIDENCE:.0%} interval of the difference, {interval}, {side} 0"
+    return f"{opening}, and {finding}{caveat(result.verdict, tables['steps'])}."
+
+
+def caveat(verdict: str, steps: pd.DataFrame) -> str:
+    """The clause that follows a `beats` for which sizing or the prior may be to thank."""
+    unearned = verdict == "beats" and len(steps) and steps["verdict"].iloc[-1] != "beats"
+    return ", but learning is not shown to be why" if unearned else ""
 
 
 def diagnoses(
-    evidence: Evidence, result: Comparison, tables: Tables, break_even: float
+    evidence: Evidence, result: Comparison, tables: Tables, summary: Mapping[str, Any]
 ) -> Iterator[str]:
     """A sentence for each thing that a reader should know, gravest first."""
     agent, benchmark = evidence.positions["agent"], evidence.benchmark
@@ -48,37 +67,88 @@ def diagnoses(
             f"A Sharpe ratio of {result.agent_sharpe:.1f} is too good to take on trust: "
             "check that no data column leaks the future, and that the prices could be traded."
         )
-    invested, alike = np.mean(agent != 0), np.mean(agent == benchmark.positions)
-    if not invested:
-        yield "The agent never trades. Its Sharpe ratio of 0 stands for cash."
-    elif invested < RARELY_INVESTED:
-        yield f"The agent almost never trades: it has a position on {invested:.2%} of bars."
-    elif alike >= SAME_POSITIONS:
-        yield f"This agent is {benchmark.label}: they agree on {alike:.1%} of bars."
+    if (share := summary["resampled_other_verdict"] or 0) >= OFTEN_ANOTHER_VERDICT:
+        yield (
+            f"The verdict depends on luck in training: it changes in {share:.0%} of resamples of "
+            "the seeds. More seeds would steady it."
+        )
+    yield from _overfitting(evidence, tables["portfolio"])
+    yield from _behaviour(evidence)
     if result.difference > ROUNDING and result.agent_sharpe < 0:
         yield f"The agent is ahead of {benchmark.label} but behind cash: on average it loses money."
-    if invested and alike < SAME_POSITIONS and not ruined:
-        yield from _fragility(result, tables["sensitivity"], break_even, benchmark.label)
+    differs = agreement(agent, benchmark.positions)[0] < SAME_POSITIONS
+    if agent.any() and differs and not ruined:
+        yield from _fragility(result, tables, summary["break_even_fee_bps"], benchmark.label)
         sharpes = tables["strategies"].set_index("strategy")["sharpe"]
-        if (best := sharpes.idxmax()) not in ("agent", "random", benchmark.name):
+        best = sharpes.round(6).idxmax()
+        if best not in ("agent", "random", "benchmark", benchmark.name):
             yield f"The {best} baseline did better, with Sharpe {sharpes[best]:z.2f}."
     if len(benchmark.returns) < FEWEST_DATES:
         yield "This test period is too short to detect any difference."
-    elif result.verdict == "unclear" and alike < SAME_POSITIONS:
+    elif result.verdict == "unclear" and differs and result.low < result.high:
         missed = f"a difference in Sharpe ratio below {result.detectable:.2f}"
         if np.isnan(result.detectable):
             missed = "any but a very large difference"
         yield f"This test period is too short to detect {missed}."
 
 
-def _fragility(
-    result: Comparison, sensitivity: pd.DataFrame, break_even: float, label: str
-) -> Iterator[str]:
-    ahead, later = result.difference > ROUNDING, sensitivity.query("extra_lag == 1").iloc[0]
+def agreement(agent: np.ndarray, other: np.ndarray | None) -> tuple[float, float]:
+    """The share of cells in which the agent is within 5% of a multiple of `other`, and which.
+
+    Any positive multiple counts, because a Sharpe ratio does not depend on size.
+    """
+    if other is None or not other.any():
+        return 0.0, 0.0
+    multiple = float(np.median(agent[other != 0] / other[other != 0]))
+    if multiple <= 0:
+        return 0.0, 0.0
+    close = np.isclose(agent / multiple, other, rtol=0.05, atol=FLAT * np.abs(other).mean())
+    return float(close.mean()), multiple
+
+
+def _overfitting(evidence: Evidence, portfolio: pd.DataFrame) -> Iterator[str]:
+    if np.isnan(evidence.train_sharpe):  # No fold used an agent that was trained.
+        return
+    leads = {
+        "training": evidence.train_sharpe - evidence.hold_train_sharpe,
+        "validation": evidence.valid_sharpe - evidence.hold_valid_sharpe,
+    }
+    per_year = evidence.ledger.panel.dates_per_year
+    test = compare_sharpe(portfolio["agent"].to_numpy(), portfolio["hold"].to_numpy(), per_year)
+    far = np.max([test.high, 2 * test.difference, max(test.difference, 0) + SMALLEST_OVERFIT])
+    if any(lead > far for lead in leads.values()):
+        seen = [f"{lead:+z.2f} in {name}" for name, lead in leads.items() if np.isfinite(lead)]
+        yield (
+            "The agent looks overfitted: its lead over buy-and-hold in Sharpe ratio is "
+            f"{' and '.join(seen)}, but {test.difference:+z.2f} in the test."
+        )
+
+
+def _behaviour(evidence: Evidence) -> Iterator[str]:
+    agent = evidence.positions["agent"]
+    if not agent.any():
+        yield "The agent never trades. Its Sharpe ratio of 0 stands for cash."
+    elif (invested := np.mean(np.abs(agent) > FLAT)) < RARELY_INVESTED:
+        yield f"The agent almost never trades: it holds over {FLAT:.0%} on {invested:.2%} of bars."
+    else:
+        for name in dict.fromkeys(("hold", evidence.benchmark.name, "prior", "sized_hold")):
+            share, multiple = agreement(agent, evidence.positions.get(name))
+            if share >= SAME_POSITIONS:
+                size = f", at {multiple:.2g} times the size" * (abs(multiple - 1) > 0.05)
+                yield f"This agent is {LABELS[name]}{size}: they agree on {share:.1%} of bars."
+                break
+
+
+def _fragility(result: Comparison, tables: Tables, break_even: float, label: str) -> Iterator[str]:
+    later = tables["sensitivity"].query("extra_lag == 1").iloc[0]
+    ahead, paid = result.difference > ROUNDING, later["fee_bps"]
     # A lead that the test cannot tell from luck is not called an edge.
     lead = "edge" if result.verdict == "beats" else f"lead over {label}"
     if np.isfinite(break_even):
-        fees = f"{break_even:.1f} bps a trade, and this run paid {later['fee_bps']:g}"
+        fees = f"{break_even:.1f} bps a trade, and this run paid {paid:g}"
+        if tables["assets"]["fee_bps"].nunique() > 1:
+            times = f"{break_even / paid:.2f} times each asset's fee"
+            fees = f"{times}, a mean of {break_even:.1f} bps where this run's was {paid:.1f}"
         if ahead:
             yield f"The {lead} is gone at {fees}."
         else:

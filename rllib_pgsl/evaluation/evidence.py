@@ -1,6 +1,7 @@
 """What a finished sweep hands over to be judged."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from rllib_pgsl.evaluation.benchmark import Benchmark
 from rllib_pgsl.evaluation.metrics import calendar_years
+from rllib_pgsl.evaluation.significance import ALLOWANCE, TILT_ALLOWANCE
 from rllib_pgsl.market.ledger import Ledger
 
 
@@ -20,7 +22,8 @@ class Evidence:
     fold: np.ndarray
     """[cells] The fold in force at each decision."""
     positions: dict[str, np.ndarray]
-    """[cells] Those decided by `agent`, by `hold` and by the other baselines."""
+    """[cells] Those decided by `agent`, by `hold` and by the other baselines. `sized_hold` and
+    `prior` are level 1 and the unchanged prior through the run's sizing, if it has them."""
     benchmark: Benchmark
     valid_returns: list[pd.DataFrame]
     """For each tested fold with a validation period: the portfolio's net returns there, by date,
@@ -31,11 +34,28 @@ class Evidence:
     """Each setting's method."""
     trials: int
     """How many settings a fold tried, pruned and diverged ones included. Seeds do not count."""
+    resampled: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    """[draws, calendar] The agent's returns with its seeds resampled and its folds chosen again."""
+    train_sharpe: float = np.nan
+    """The chosen agents' mean over the tested folds. The next three are means over those too."""
+    valid_sharpe: float = np.nan
+    hold_train_sharpe: float = np.nan
+    hold_valid_sharpe: float = np.nan
+    levels: np.ndarray | None = None
+    """[cells] The agent's levels, where they are not its positions."""
+    size: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """The run's sizing: from levels to positions, both [..., cells]."""
 
     @property
     def years(self) -> float:
         panel = self.ledger.panel
         return calendar_years(self.starts.min(), panel.calendar, panel.dates_per_year)
+
+    @property
+    def allowance(self) -> float:
+        """How far the tests against the benchmark widen their standard errors."""
+        stepped = "prior" in self.positions or "sized_hold" in self.positions
+        return TILT_ALLOWANCE if stepped and self.benchmark.positions is not None else ALLOWANCE
 
     @cached_property
     def fold_by_date(self) -> np.ndarray:

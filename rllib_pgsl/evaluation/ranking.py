@@ -17,7 +17,9 @@ MOST_BLOCKS = 200
 COLUMNS = ["kind", "name", "method", "rank", "test_sharpe", "p_value", "tied_with_best"]
 
 
-def spa_p_value(strategies: np.ndarray, benchmark: np.ndarray) -> float:
+def spa_p_value(
+    strategies: np.ndarray, benchmark: np.ndarray, allowance: float = ALLOWANCE
+) -> float:
     """Hansen's test that no strategy has a higher Sharpe ratio than the benchmark.
 
     Args:
@@ -31,7 +33,7 @@ def spa_p_value(strategies: np.ndarray, benchmark: np.ndarray) -> float:
         return 1.0
     from arch.bootstrap import SPA
 
-    leads -= (1 - 1 / ALLOWANCE) * leads.mean(-1, keepdims=True)  # The same as wider errors.
+    leads -= (1 - 1 / allowance) * leads.mean(-1, keepdims=True)  # The same as wider errors.
     test = SPA(np.zeros(leads.shape[1]), -leads.T, 1, RESAMPLES, "circular", seed=0)
     test.compute()
     return float(test.pvalues["consistent"])

@@ -1,4 +1,7 @@
-"""What the same decisions would have earned at other fees, or filled later."""
+"""What the same decisions would have earned at other fees, or filled later.
+
+Where assets' fees differ, a fee is their mean, and they keep their proportions as it changes.
+"""
 
 from dataclasses import replace
 
@@ -19,7 +22,7 @@ def sensitivity(
     ledger: Ledger, positions: dict[str, np.ndarray], benchmark: Benchmark
 ) -> pd.DataFrame:
     """A row for each fee and for each extra bar of lag. The agent is not retrained."""
-    paid = round(ledger.fee.mean() / BPS, 9)
+    paid = round(_mean_fee(ledger) / BPS, 9)
     cases = [("fee", fee, 0) for fee in sorted({*FEES_BPS, paid})]
     cases += [("lag", paid, extra) for extra in EXTRA_LAGS]
     table = pd.DataFrame(cases, columns=["varied", "fee_bps", "extra_lag"])
@@ -59,4 +62,10 @@ def _sharpe(ledger: Ledger, strategy: np.ndarray | Benchmark, fee: float, lag: i
         strategy = strategy.positions
     for _ in range(lag):
         strategy = ledger.panel.previous(strategy)
-    return float(replace(ledger, fee=np.full_like(ledger.fee, fee * BPS)).sharpe(strategy))
+    paid = _mean_fee(ledger)
+    proportions = ledger.fee / paid if paid else np.ones(len(ledger.fee))
+    return float(replace(ledger, fee=fee * BPS * proportions).sharpe(strategy))
+
+
+def _mean_fee(ledger: Ledger) -> float:
+    return float(ledger.fee[list(ledger.panel.columns)].mean())

@@ -1,6 +1,6 @@
 """Is one Sharpe ratio really above another? A studentised, paired block bootstrap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Literal
@@ -25,6 +25,8 @@ RESAMPLES = 2_000
 # A slow position depends on returns from many blocks back, which resampling blocks cannot see.
 # Every test widens its standard errors by this much, which the calibration shows to be enough.
 ALLOWANCE = 1.1
+# An agent that starts as its benchmark may differ from it by such a position alone, and needs more.
+TILT_ALLOWANCE = 1.3
 ROUNDING = 1e-9  # Sharpe ratios this close differ only by floating-point error.
 
 
@@ -41,15 +43,21 @@ class Comparison:
     detectable: float
     """The true difference that a test like this one would detect four times in five."""
 
+    def after_ruin(self, ruined: bool) -> "Comparison":
+        """No `beats` if an asset was ruined, a loss that a portfolio's returns dilute."""
+        return replace(self, verdict="unclear") if ruined and self.verdict == "beats" else self
 
-def compare_sharpe(agent: np.ndarray, benchmark: np.ndarray, bars_per_year: float) -> Comparison:
+
+def compare_sharpe(
+    agent: np.ndarray, benchmark: np.ndarray, bars_per_year: float, allowance: float = ALLOWANCE
+) -> Comparison:
     """The verdict on an agent's net returns against a benchmark's, both [dates]. Deterministic."""
     pair = np.array([agent, benchmark], dtype=float)
     if not np.isfinite(pair).all():
         raise ValueError("Returns must be finite to be compared.")
     agent_sharpe, benchmark_sharpe = sharpe(pair, bars_per_year).tolist()
     difference = agent_sharpe - benchmark_sharpe
-    margin, error = ALLOWANCE * np.sqrt(bars_per_year) * np.array(_margin_and_error(pair))
+    margin, error = allowance * np.sqrt(bars_per_year) * np.array(_margin_and_error(pair))
     low, high = float(difference - margin), float(difference + margin)
     # An error estimated from few blocks is uncertain, which costs power. The 4 is from simulation.
     few_blocks = 1 + 4 / block_count(len(benchmark))

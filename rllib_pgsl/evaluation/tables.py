@@ -5,7 +5,10 @@ import pandas as pd
 
 from rllib_pgsl.evaluation.evidence import Evidence
 from rllib_pgsl.evaluation.metrics import calendar_years, performance
-from rllib_pgsl.market.ledger import RUIN, Ledger
+from rllib_pgsl.market.ledger import RUIN, Ledger, sharpe
+
+FLAT = 0.01
+"""A position no larger than this counts as flat. A mean level is never exactly 0."""
 
 
 class Account:
@@ -15,6 +18,7 @@ class Account:
         self.held, self.net = ledger.settle(positions)
         self.traded = np.abs(self.held - ledger.panel.previous(self.held))
         self.portfolio = ledger.panel.portfolio(self.net)
+        self.ruined = bool(self.net.min() <= RUIN)
 
 
 def returns_table(evidence: Evidence, agent: Account, hold: Account) -> pd.DataFrame:
@@ -37,6 +41,10 @@ def strategies_table(evidence: Evidence, accounts: dict[str, Account]) -> pd.Dat
         series = [each.portfolio, hold, evidence.benchmark.returns, panel.portfolio(each.traded)]
         figures = performance(series, panel.dates_per_year, evidence.years)
         rows.append({"strategy": name, **figures, **_sides(each.held)})
+    if evidence.benchmark.positions is None:
+        series = [evidence.benchmark.returns, hold, evidence.benchmark.returns, hold * np.nan]
+        figures = performance(series, panel.dates_per_year, evidence.years)
+        rows.append({"strategy": "benchmark", **figures})
     return pd.DataFrame(rows)
 
 
@@ -57,16 +65,21 @@ def folds_table(evidence: Evidence, agent: Account, hold: Account) -> pd.DataFra
 def assets_table(evidence: Evidence, agent: Account, hold: Account) -> pd.DataFrame:
     panel, rows = evidence.ledger.panel, []
     positions = evidence.benchmark.positions
-    benchmark = hold.net * np.nan if positions is None else evidence.ledger.settle(positions)[1]
+    benchmark = hold.net if positions is None else evidence.ledger.settle(positions)[1]
     for start, (asset, cells) in zip(evidence.starts, panel.columns.items(), strict=True):
         net, per_year = agent.net[cells], panel.bars_per_year[asset]
         series = net, hold.net[cells], benchmark[cells], agent.traded[cells]
         row = performance(series, per_year, calendar_years(start, panel.earned[cells], per_year))
+        if positions is None:  # Such a benchmark is the same for all assets, but for their spans.
+            first, last = panel.calendar.searchsorted(panel.earned[cells[[0, -1]]])
+            during = evidence.benchmark.returns[first : last + 1]
+            row["benchmark_sharpe"] = float(sharpe(during, panel.dates_per_year))
         row |= _sides(agent.held[cells]) | {"ruined": net.min() <= RUIN}
+        row["fee_bps"] = round(1e4 * evidence.ledger.fee[asset], 9)
         rows.append({"asset": panel.assets[asset], **row})
     return pd.DataFrame(rows)
 
 
 def _sides(held: np.ndarray) -> dict[str, float]:
     """The shares of bars spent long and short."""
-    return {"long": float(np.mean(held > 0)), "short": float(np.mean(held < 0))}
+    return {"long": float(np.mean(held > FLAT)), "short": float(np.mean(held < -FLAT))}

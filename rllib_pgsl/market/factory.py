@@ -12,7 +12,8 @@ from rllib_pgsl.market.env import TradingEnv, TradingVectorEnv
 from rllib_pgsl.market.market import Periods, make_market
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings, with_columns
+from rllib_pgsl.settings.features import FeatureSettings, with_columns
+from rllib_pgsl.settings.market import MarketSettings
 
 
 class EnvSettings(Section):

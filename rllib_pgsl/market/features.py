@@ -8,7 +8,7 @@ import pandas as pd
 from rllib_pgsl import plugins
 from rllib_pgsl.data.asset import Asset, iso
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.settings.market import FeatureSettings
+from rllib_pgsl.settings.features import FeatureSettings
 
 # A value is stale once it is older than all three of these.
 _SPACINGS, _BARS, _TIME = 5, 10, pd.Timedelta(days=7)

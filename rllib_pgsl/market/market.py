@@ -13,7 +13,8 @@ from rllib_pgsl.market.ledger import Ledger
 from rllib_pgsl.market.panel import Cells, Panel
 from rllib_pgsl.market.payoffs import FEATURE_LIMIT, PayoffTables, cut_windows
 from rllib_pgsl.market.sizing import size
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.features import FeatureSettings
+from rllib_pgsl.settings.market import MarketSettings
 
 TRAIN_SAMPLE_CELLS = 10_000
 """Training Sharpe is measured at every iteration, so on at most this many of the newest cells."""

@@ -85,13 +85,15 @@ def shuffle_test(run: Run) -> Section | None:
 def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
     real = curves[curves["shuffle"] == 0]
     periods = {name: key for name, key in PERIODS.items() if real[f"{name}_mean"].count()}
-    charts = [_fold_chart(real, fold, periods) for fold in run.tested[-MOST_FOLDS:]]
+    charts = [_fold_chart(run, real, fold, periods) for fold in run.tested[-MOST_FOLDS:]]
     caption = explain_lines(len(periods))
     if run.per_asset:
         caption += " Each asset has its own agent, and these are the first asset's."
     if len(run.tested) > MOST_FOLDS:
         caption += f" The last {MOST_FOLDS} of {len(run.tested)} folds; curves.csv has them all."
     lead = "The Sharpe ratio of the setting that each fold used, as it trained."
+    if run.kept_prior:
+        lead += " Where a fold kept the prior, this is its best trained setting."
     legend = list(periods.values())
     if run.validated:
         lead += " Training that climbs while validation does not is memorising."
@@ -100,19 +102,26 @@ def _by_fold(run: Run, curves: pd.DataFrame) -> Section:
     return Section("Learning curves", lead, [Figure(on_one_scale(charts), legend, caption)])
 
 
-def _fold_chart(curves: pd.DataFrame, fold: dict[str, Any], periods: dict[str, Key]) -> Chart:
-    setting = fold["chosen"][0]
-    rows = curves[(curves["fold"] == fold["fold"]) & (curves["setting"] == setting)]
+def _fold_chart(
+    run: Run, curves: pd.DataFrame, fold: dict[str, Any], periods: dict[str, Key]
+) -> Chart:
+    curves = curves[curves["fold"] == fold["fold"]]
+    settings = run.table("settings").sort_values("valid_sharpe", ascending=False)
+    best_first = settings.loc[settings["fold"] == fold["fold"], "setting"]
+    trained = set(curves["setting"])
+    setting = next((name for name in (*fold["chosen"], *best_first) if name in trained), "")
+    title = f"Fold {fold['fold']}" + " (prior kept)" * (setting not in fold["chosen"])
+    rows = curves[curves["setting"] == setting]
     traces = [trace for period, key in periods.items() for trace in _curve(rows, period, key)]
     # Holding's figure is the portfolio's, which is no yardstick for one asset's agent.
     hold = fold["hold_valid_sharpe"] if len(fold["chosen"]) == 1 else None
-    return sharpe_chart(f"Fold {fold['fold']}: {setting}", traces, axis("Update"), hold, 220)
+    return sharpe_chart(f"{title}: {setting}", traces, axis("Update"), hold, 220)
 
 
 def _papers_figure(run: Run, curves: pd.DataFrame) -> Section:
     fold = run.tested[-1]
     curves = curves[curves["fold"] == fold["fold"]]
-    names = run.table("settings")["setting"].unique()
+    names = run.table("settings").query("method != 'prior'")["setting"].unique()
     keys = dict(zip(names, map(Key, names, plots.PALETTE), strict=False))
     real, shuffled = curves[curves["shuffle"] == 0], curves[curves["shuffle"] > 0]
     views = [

@@ -20,7 +20,7 @@ COLUMNS: Columns = {
 
 def algorithms(run: Run) -> Section | None:
     settings, fold = run.table("settings"), run.tested[-1]
-    if settings["method"].nunique() < 2 or not run.validated:
+    if len(set(settings["method"]) - {"prior"}) < 2 or not run.validated:
         return None
     tried = settings[settings["fold"] == fold["fold"]]
     best = tried.sort_values("valid_sharpe", ascending=False).drop_duplicates("method")
@@ -30,7 +30,8 @@ def algorithms(run: Run) -> Section | None:
     if run.per_asset:
         lead += " Curves and settings are of each method's best agent, on its one asset."
     table = parts.tabulate(_standings(run, best), COLUMNS, "ranking", TIES)
-    return Section("Algorithms", lead, [_race(run, best.dropna(subset="valid_sharpe"))], [table])
+    trained = best[best["method"] != "prior"].dropna(subset="valid_sharpe")
+    return Section("Algorithms", lead, [_race(run, trained)], [table])
 
 
 def _standings(run: Run, best: pd.DataFrame) -> pd.DataFrame:

@@ -7,10 +7,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rllib_pgsl.evaluation.luck import describe_luck
 from rllib_pgsl.report import heat_map, learning, methods, parts, positions, results, sweep, verdict
 from rllib_pgsl.report.run import Run
 
 SECTIONS = (
+    verdict.steps,
     results.equity,
     learning.learning_curves,
     heat_map.heat_map,
@@ -42,6 +44,8 @@ def render(folder: Path, summary: dict[str, Any]) -> str:
         conditions=verdict.conditions(run),
         key_figures=verdict.key_figures(run),
         gauge=verdict.gauge(run),
+        learning=summary.get("learning"),
+        luck=describe_luck(summary),
         remarks=[*summary["diagnoses"], *summary["notes"]],
         steps=parts.whole(summary["env_steps"]),
         seconds=parts.whole(summary["seconds"]),

@@ -13,11 +13,14 @@ AGENT, BENCHMARK = Key("Agent", plots.BLUE), Key("Benchmark", plots.GREY, "dash"
 STRATEGIES = {
     "agent": AGENT,
     "hold": Key(plots.HOLD.label, plots.INK),
+    "sized_hold": Key("Holding with sizing", "#8a6d3b"),
+    "equal_risk": Key("Equal risk", "#c9bd55"),
+    "prior": Key("Prior", plots.PURPLE),
     "momentum": Key("Momentum", "#e3a566"),
     "linear": Key("Linear model", "#6cbba6"),
     "random": Key("Random", "#b4bbc4"),
 }
-WIDTHS = {"agent": 2.0, "hold": 1.4}
+WIDTHS = {"agent": 2.0, "hold": 1.4, "benchmark": 1.4}
 PERFORMANCE: Columns = {
     "sharpe": ("Sharpe", parts.number),
     "benchmark_sharpe": ("Benchmark's Sharpe", parts.number),
@@ -32,14 +35,21 @@ LARGEST_LOG = 600  # A million bars can compound past the range of a float.
 
 
 def equity(run: Run) -> Section:
-    portfolio = run.table("portfolio")
+    portfolio, strategies = run.table("portfolio"), run.table("strategies")
     keys = {name: key for name, key in STRATEGIES.items() if name in portfolio}
     caption = (
         "Turnover is equity traded in a year. Alpha (yearly) and beta are against buy-and-hold. "
-        f"Random is the median of {run.summary['random_draws']} traders with the agent's turnover."
+        f"Random is the median of {run.summary['random_draws']} traders who take the agent's "
+        "levels at other times."
     )
+    benchmark = run.summary["benchmark"]
+    if benchmark not in keys:
+        benchmark, keys["benchmark"] = "benchmark", Key(f"Benchmark: {run.benchmark}", "#c8404a")
+        caption += " The benchmark alone pays no costs."
     columns: Columns = {"strategy": ("Strategy", lambda name: keys[name].label), **PERFORMANCE}
-    strategies = run.table("strategies").drop(columns="benchmark_sharpe")
+    del columns["benchmark_sharpe"]
+    # Cash never falls, so it is no yardstick for a drawdown.
+    rival = "hold" if run.benchmark == "cash" else benchmark
     thinned = "Lines are thinned, keeping their highs and lows." * (len(portfolio) > MOST_POINTS)
     return Section(
         "Equity and drawdown",
@@ -47,7 +57,10 @@ def equity(run: Run) -> Section:
         "excess of cash.",
         [
             Figure([_growth(portfolio, keys)], list(keys.values())),
-            Figure([_drawdowns(portfolio)], caption=thinned),
+            Figure(
+                [_drawdowns(portfolio, {name: keys[name] for name in (rival, "agent")})],
+                caption=thinned,
+            ),
         ],
         [tabulate(strategies, columns, "strategies", caption)],
     )
@@ -60,8 +73,10 @@ def sensitivity(run: Run) -> Section | None:
     fees, lags = table[table["varied"] == "fee"], table[table["varied"] == "lag"]
     lag = run.manifest["settings"]["market"]["lag"]
     paid, this_run = float(lags["fee_bps"].iloc[0]), Key("This run", plots.ORANGE, "dot")
+    varied = len(set(run.table("assets").get("fee_bps", []))) > 1
+    fee = "Mean fee (bps), with all scaled alike" if varied else "Fee (bps of each trade)"
     views = [
-        ("Sharpe ratio by fee", fees, fees["fee_bps"], "Fee (bps of each trade)", paid),
+        ("Sharpe ratio by fee", fees, fees["fee_bps"], fee, paid),
         ("Sharpe ratio by lag", lags, lag + lags["extra_lag"], "Bars from decision to fill", lag),
     ]
     charts = [
@@ -144,11 +159,13 @@ def _growth(portfolio: pd.DataFrame, keys: dict[str, Key]) -> Chart:
     return Chart("Growth of 1 (log scale)", traces[::-1], layout(axis(type="date"), y), height=340)
 
 
-def _drawdowns(portfolio: pd.DataFrame) -> Chart:
-    hold, agent = (
-        line(portfolio["date"], drawdown(portfolio[name].to_numpy()), STRATEGIES[name], 1.1)
-        for name in ("hold", "agent")
+def _drawdowns(portfolio: pd.DataFrame, keys: dict[str, Key]) -> Chart:
+    rival, agent = (
+        line(portfolio["date"], drawdown(portfolio[name].to_numpy()), key, 1.1)
+        for name, key in keys.items()
     )
     agent |= {"fill": "tozeroy", "fillcolor": plots.translucent(AGENT.colour, 0.12)}
     y = axis(tickformat="~%", hoverformat=".1%")
-    return Chart("Fall from the last peak", [hold, agent], layout(axis(type="date"), y), height=170)
+    return Chart(
+        "Fall from the last peak", [rival, agent], layout(axis(type="date"), y), height=170
+    )

@@ -22,6 +22,8 @@ class Run:
         self.per_asset = len(self.tested[-1]["chosen"]) > 1
         """Whether each asset has an agent of its own."""
         self.validated = any(period["valid_decisions"] for period in self.tested)
+        self.kept_prior = sum(period["chosen"] == ["prior"] for period in self.tested)
+        """How many of them preferred the unchanged prior to every trained setting."""
 
     def in_tested_folds(self, name: str) -> pd.DataFrame:
         """A table without the final refit, which has no part in the verdict."""

@@ -59,6 +59,7 @@ def _by_setting(run: Run) -> pd.DataFrame:
         tied_with_best=ranked["tied_with_best"],
         trouble=_trouble(run),
     )
+    table.loc[groups["method"].first() == "prior", "train"] = "not trained"
     if run.validated:
         table = table.sort_values(["chosen", "valid_sharpe"], ascending=False, kind="stable")
     return table.fillna({"train": "diverged"})

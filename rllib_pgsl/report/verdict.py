@@ -1,14 +1,19 @@
 """The top of the page: the answer, and how sure it is."""
 
+from math import isnan
+
+from rllib_pgsl.evaluation.diagnoses import caveat
 from rllib_pgsl.report import parts
-from rllib_pgsl.report.parts import Fact
+from rllib_pgsl.report.parts import Columns, Fact, Section
 from rllib_pgsl.report.run import Run
 
 OUTCOMES = {"beats": "beats", "loses": "loses to", "unclear": "is not shown to beat"}
 
 
 def headline(run: Run) -> str:
-    return f"The agent {OUTCOMES[run.summary['verdict']]} {run.benchmark}"
+    verdict = run.summary["verdict"]
+    but = caveat(verdict, run.table("steps")) if run.summary.get("learning") else ""
+    return f"The agent {OUTCOMES[verdict]} {run.benchmark}{but}"
 
 
 def gauge(run: Run) -> list[float]:
@@ -23,12 +28,12 @@ def gauge(run: Run) -> list[float]:
 def key_figures(run: Run) -> list[Fact]:
     summary, dates = run.summary, run.table("portfolio")["date"]
     low, high = summary["interval"]
-    interval = f"{parts.signed(low)} to {parts.signed(high)} (95%)"
+    interval = f"{_interval(low, high)} (95%)" if low is not None else ""
     span = f"{dates.iloc[0]:%b %Y} to {dates.iloc[-1]:%b %Y}"
     return [
         Fact("Agent", parts.number(summary["test_sharpe"]), "Sharpe ratio"),
         Fact("Benchmark", parts.number(summary["benchmark_sharpe"]), "Sharpe ratio"),
-        Fact("Difference", parts.signed(summary["difference"]), interval * (low is not None)),
+        Fact("Difference", parts.signed(summary["difference"]), interval),
         Fact("Unseen bars", parts.whole(summary["test_bars"]), span),
     ]
 
@@ -36,10 +41,38 @@ def key_figures(run: Run) -> list[Fact]:
 def conditions(run: Run) -> list[str]:
     """What was traded and on which terms, in a few words each."""
     settings, names = run.manifest["settings"], list(run.manifest["data"]["assets"])
+    fees = sorted(set(run.table("assets").get("fee_bps", [settings["market"]["fee_bps"]])))
     return [
         ", ".join(names) if len(names) <= 3 else parts.counted(len(names), "asset"),
-        f"fee {settings['market']['fee_bps']:g} bps",
+        f"fee {fees[0]:g} bps" if len(fees) == 1 else f"fees {fees[0]:g} to {fees[-1]:g} bps",
         f"lag {parts.counted(settings['market']['lag'], 'bar')}",
         parts.counted(len(run.tested), "fold"),
         parts.counted(settings["seeds"], "seed"),
     ]
+
+
+def steps(run: Run) -> Section | None:
+    """The section on what sizing, the prior and learning each added."""
+    if not run.summary.get("learning"):
+        return None
+    table = run.table("steps")
+    shown = table.assign(
+        step=table["step"].str.capitalize(),
+        own=list(map(_interval, table["low"], table["high"])),
+        paired=list(map(_interval, table["difference_low"], table["difference_high"])),
+    )
+    columns: Columns = {
+        "step": ("Step", parts.text),
+        "sharpe": ("Sharpe", parts.number),
+        "own": ("95% interval", parts.text),
+        "difference": ("Added", parts.signed),
+        "paired": ("95% interval of that", parts.text),
+    }
+    lead = "Sizing and a prior need no learning. Each step is compared with the one before it."
+    if run.kept_prior:
+        lead += f" Folds that kept the prior: {run.kept_prior} of {len(run.tested)}."
+    return Section("Steps", lead, tables=[parts.tabulate(shown, columns, "steps")])
+
+
+def _interval(low: float, high: float) -> str | None:
+    return None if isnan(low) else f"{parts.signed(low)} to {parts.signed(high)}"

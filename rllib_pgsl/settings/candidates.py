@@ -13,7 +13,8 @@ from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError, did_you_mean
 from rllib_pgsl.methods import METHODS
 from rllib_pgsl.settings.experiment import Settings
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.features import FeatureSettings
+from rllib_pgsl.settings.market import MarketSettings
 from rllib_pgsl.settings.training import PER_AGENT, Training
 
 MAX_POINTS = 10_000

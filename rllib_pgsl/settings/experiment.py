@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_v
 from rllib_pgsl import plugins
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings, Moment, Name
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.features import FeatureSettings
+from rllib_pgsl.settings.market import MarketSettings
 from rllib_pgsl.settings.training import MAX_BYTES, Fraction, Training
 
 MAX_BATCH = 1_000_000

@@ -7,7 +7,7 @@ from rllib_pgsl.evaluation.evidence import Evidence
 from tests.evaluation.ledgers import DAY, daily_ledger
 
 
-def _evidence(returns, agent, fee=0.0, settings=1, dates=None):
+def _evidence(returns, agent, fee=0.0, settings=1, dates=None, benchmark="hold", **baselines):
     """Two folds. The first setting is the agent, and the others trade at random."""
     ledger, rng = daily_ledger(returns, fee, dates), np.random.default_rng(1)
     panel, calendar = ledger.panel, ledger.panel.calendar
@@ -17,12 +17,13 @@ def _evidence(returns, agent, fee=0.0, settings=1, dates=None):
     tested = pd.DataFrame(ledger.returns(tried).T, calendar, names)
     valid = [tested.iloc[: len(calendar) // 2], tested.iloc[len(calendar) // 4 :]]
     positions = {"agent": agent, "hold": np.ones_like(agent), "momentum": -np.ones_like(agent)}
+    positions |= baselines
     return Evidence(
         ledger=ledger,
         starts=np.array([panel.earned[cells[0]] - DAY for cells in panel.columns.values()]),
         fold=calendar.searchsorted(panel.earned) * 2 // len(calendar),
         positions=positions,
-        benchmark=make_benchmark("hold", ledger, positions),
+        benchmark=make_benchmark(benchmark, ledger, positions),
         valid_returns=valid if settings > 1 else [],
         test_returns=tested,
         methods={name: ("a2c", "ppo")[index % 2] for index, name in enumerate(names)},

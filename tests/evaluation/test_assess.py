@@ -51,6 +51,52 @@ def test_buy_and_hold_in_disguise_is_named(make_evidence):
     assert said(assess(make_evidence(RETURNS, np.arange(1_200) % 50 > 0)), "agree on 98.0%")
 
 
+def test_a_mean_level_that_barely_moves_is_holding_at_another_size(make_evidence):
+    result = assess(make_evidence(RETURNS, 0.7 + BLUR / 2, benchmark="cash"))
+    assert said(result, "is buy-and-hold, at 0.7 times the size: they agree on 100.0%")
+    assert (
+        "nothing but hold" in assess(make_evidence(RETURNS, np.full(1_200, 2.5))).summary["reason"]
+    )
+    assert not said(assess(make_evidence(RETURNS, 0.7 + 20 * BLUR)), "is buy-and-hold")
+
+
+def test_a_mean_level_near_zero_counts_as_flat(make_evidence):
+    result = assess(make_evidence(RETURNS, np.where(np.arange(1_200) < 12, -3, BLUR / 10)))
+    assert said(result, "almost never trades: it holds over 1% on 1.00% of bars")
+    assert result.tables["strategies"].loc[0, ["long", "short"]].tolist() == [0, 0.01]
+
+
+@pytest.mark.parametrize(
+    ("agent", "train", "valid", "overfitted"),
+    [
+        (np.sign(BLUR), 4.5, 0.6, True),
+        (np.sign(BLUR), 0.6, 4.5, True),
+        (np.sign(BLUR), 1.0, 1.0, False),  # Within the test's own error.
+        (SKILLED, 6.0, 5.0, False),  # Most of the lead lasted.
+        (np.sign(BLUR), np.nan, 4.5, False),  # Every fold kept the prior.
+    ],
+)
+def test_a_lead_that_the_test_loses_is_overfitting(make_evidence, agent, train, valid, overfitted):
+    earlier = {"train_sharpe": train, "valid_sharpe": valid}
+    earlier |= {"hold_train_sharpe": 0.5, "hold_valid_sharpe": 0.25}
+    result = assess(replace(make_evidence(RETURNS, agent), **earlier))
+    leads = f"{train - 0.5:+.2f} in training and {valid - 0.25:+.2f} in validation"
+    assert said(result, "overfitted") == said(result, leads) == overfitted
+
+
+def test_luck_in_training_counts_the_draws_with_another_verdict(make_evidence):
+    evidence = make_evidence(RETURNS, SKILLED)
+    alone = assess(evidence).summary
+    assert (alone["resampled_sharpe"], alone["resampled_other_verdict"]) == (None, None)
+    steady = assess(replace(evidence, resampled=np.tile(SKILLED * RETURNS, (5, 1))))
+    assert steady.summary["resampled_other_verdict"] == 0
+    assert not said(steady, "luck")
+    shaky = assess(replace(evidence, resampled=np.array([SKILLED * RETURNS] * 15 + [RETURNS] * 5)))
+    ends = [alone["hold_sharpe"], alone["test_sharpe"]]
+    assert shaky.summary["resampled_sharpe"] == pytest.approx(ends)
+    assert said(shaky, "it changes in 25% of resamples")
+
+
 def test_staying_in_cash_through_a_crash_is_not_a_win(make_evidence):
     result = assess(make_evidence(RETURNS - 0.003, np.zeros(1_200)))
     assert (result.summary["verdict"], result.summary["test_sharpe"]) == ("unclear", 0)
@@ -117,12 +163,18 @@ def test_an_asset_that_lists_late_shares_the_portfolio_from_then_on(make_evidenc
     positions=st.sets(st.sampled_from([-1, 0, 1]), min_size=1),
     fee=st.sampled_from([0, 0.001]),
     tried=st.sampled_from([1, 1, 3]),
+    benchmark=st.sampled_from(["hold", "cash", "prior"]),
 )
-def test_any_evidence_gives_strict_json(make_evidence, shape, volatility, positions, fee, tried):
+def test_any_evidence_gives_strict_json(
+    make_evidence, shape, volatility, positions, fee, tried, benchmark
+):
     rng = np.random.default_rng(0)
     returns = np.expm1(volatility * rng.standard_normal(shape))
-    result = assess(make_evidence(returns, rng.choice(sorted(positions), shape), fee, tried))
+    agent, prior = rng.choice(sorted(positions), (2, *shape))
+    evidence = make_evidence(returns, agent, fee, tried, None, benchmark, prior=1.0 * prior.ravel())
+    result = assess(replace(evidence, resampled=evidence.test_returns.to_numpy().T))
     assert json.loads(json.dumps(result.summary, allow_nan=False)) == result.summary
-    assert "nan" not in " ".join([result.summary["reason"], *result.summary["diagnoses"]])
+    words = [result.summary["reason"], result.summary["learning"], *result.summary["diagnoses"]]
+    assert "nan" not in " ".join(words)
     if shape[1] < 100 or result.tables["assets"]["ruined"].any():
         assert result.summary["verdict"] != "beats"

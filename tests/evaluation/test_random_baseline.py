@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rllib_pgsl.evaluation.assess import assess
 from rllib_pgsl.evaluation.baselines import rotate, trade_at_random
 
 
@@ -19,6 +22,14 @@ def test_random_trading_keeps_the_agents_exposure_and_turnover(make_ledger, deci
     assert sorted(random) == sorted(decisions)
     # The ends are joined and a cut is made elsewhere: one trade of at most 2 either way.
     assert abs(np.abs(np.diff(random)).sum() - np.abs(np.diff(decisions)).sum()) <= 2
+
+
+def test_random_trading_gets_the_agents_sizing_so_that_only_timing_differs(make_evidence):
+    deviation = np.repeat([0.005, 0.04], 500)
+    returns, sizes = np.random.default_rng(0).normal(0.1 * deviation, deviation), 0.01 / deviation
+    evidence = make_evidence(returns, sizes)
+    summary = assess(replace(evidence, levels=np.ones(1_000), size=lambda x: x * sizes)).summary
+    assert summary["random_sharpe"] == pytest.approx(summary["test_sharpe"])
 
 
 def test_rotation_takes_away_the_edge_of_foresight(make_ledger):

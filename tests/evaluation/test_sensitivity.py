@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from rllib_pgsl.evaluation.assess import assess
 from rllib_pgsl.evaluation.benchmark import make_benchmark
 from rllib_pgsl.evaluation.sensitivity import break_even_fee_bps, sensitivity
 
@@ -30,6 +31,16 @@ def test_at_the_break_even_fee_the_agent_is_level_with_holding(make_ledger):
 @pytest.mark.parametrize("agent", [-np.sign(ZIGZAG), HOLD])
 def test_there_is_no_break_even_fee_without_a_lead(make_ledger, agent):
     assert np.isnan(break_even(make_ledger(ZIGZAG), agent))
+
+
+def test_fees_that_differ_are_scaled_together(make_evidence):
+    # Only the first asset is traded, and it breaks even at 50 bps: five times its fee.
+    agent = [np.sign(ZIGZAG), 0 * HOLD]
+    result = assess(make_evidence([ZIGZAG, ZIGZAG], agent, fee=[10e-4, 2e-4], benchmark="cash"))
+    assert result.summary["break_even_fee_bps"] == pytest.approx(5 * 6, abs=0.1)
+    assert any("5.00 times each asset's fee" in each for each in result.summary["diagnoses"])
+    as_paid = result.tables["sensitivity"].query("fee_bps == 6 and extra_lag == 0")
+    assert as_paid["sharpe"].tolist() == pytest.approx([result.summary["test_sharpe"]] * 2)
 
 
 def test_each_bar_of_lag_flips_a_zigzag(make_evidence):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from rllib_pgsl import InputError
 from rllib_pgsl.market.features import compute_features
 from rllib_pgsl.market.market import make_market
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings
+from rllib_pgsl.settings.features import FeatureSettings
+from rllib_pgsl.settings.market import MarketSettings
 from tests.markets import asset, walk
 
 EVERYTHING = FeatureSettings(returns=3, momentum=(5, 20), volatility=(10,), macd=True, rsi=(14,))

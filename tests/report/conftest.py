@@ -1,11 +1,13 @@
 """Run folders with made-up training figures and a real assessment, so that Ray is not needed."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.evaluation.assess import assess
 from rllib_pgsl.evaluation.benchmark import make_benchmark
 from rllib_pgsl.evaluation.evidence import Evidence
@@ -24,26 +26,35 @@ def _write_run(
     bars=90,
     paper=False,
     position=None,
+    prior=False,
 ):
-    """Returns the summary. The last of several settings diverged. `paper` has no validation."""
+    """Returns the summary. The last of several settings diverged. `paper` has no validation.
+
+    With `prior`, every fold kept a sized prior that has an edge, and the benchmark is a source.
+    """
     rng, folds = np.random.default_rng(0), 1 if paper else 3
     grid = pd.DataFrame(product(methods, rates, epsilons), columns=["method", "lr", "epsilon"])
     grid.insert(0, "setting", [f"{m} lr={lr:.3g} epsilon={e:.3g}" for m, lr, e in grid.to_numpy()])
     evidence = _evidence(rng, list(assets), grid, bars, folds, paper, position)
-    assessment = assess(evidence)
-    settings = _settings(rng, grid, folds, paper)
+    assessment = assess(_with_prior(rng, evidence, name) if prior else evidence)
+    settings = trained = _settings(rng, grid, folds, paper)
+    if prior:
+        kept = {"setting": "prior", "method": "prior", "status": "ok", "chosen": True, "seeds": 0}
+        kept |= {"fold": range(folds + 1), "valid_sharpe": 1.5, "env_steps": 0, "seconds": 0.0}
+        settings = pd.concat([trained.assign(chosen=False), pd.DataFrame(kept)])
     tables = {
         **assessment.tables,
         "settings": settings,
-        "trials": settings.assign(seed=0),
+        "trials": trained.assign(seed=0),
         "shuffles": settings.assign(shuffle=1).head(len(grid) if paper else 0),
-        "curves": _curves(rng, settings, paper),
+        "curves": _curves(rng, trained, paper),
     }
     folder = RunFolder(path)
     for label, table in tables.items():
         folder.write_table(label, table)
     folder.write_json(MANIFEST, _manifest(name, assets))
-    periods = [_period(fold, folds, grid["setting"][0], paper) for fold in range(folds + 1)]
+    chosen = "prior" if prior else grid["setting"][0]
+    periods = [_period(fold, folds, chosen, paper) for fold in range(folds + 1)]
     extra = {"env_steps": 10**7, "seconds": 31.0, "periods": periods, "notes": [f"On {name}."]}
     rows = {label: len(table) for label, table in tables.items()}
     return assessment.summary | extra | {"table_rows": rows}
@@ -70,6 +81,25 @@ def _evidence(rng, assets, grid, bars, folds, paper, position):
         test_returns=tested,
         methods=dict(zip(grid["setting"], grid["method"], strict=True)),
         trials=len(grid),
+    )
+
+
+def _with_prior(rng, evidence, source):
+    panel = evidence.ledger.panel
+    ledger = replace(evidence.ledger, fee=1e-4 * np.arange(1, len(panel.assets) + 1))
+    sized = np.geomspace(4, 0.2, len(panel.assets))[panel.asset]
+    prior = sized * np.tanh(0.5 + 25 * panel.returns + rng.normal(0, 0.5, len(panel)))
+    positions = evidence.positions | {"agent": prior, "sized_hold": sized, "prior": prior}
+    dates = np.insert(panel.calendar, 0, panel.decided[0])
+    prices = pd.DataFrame({"price": np.exp(rng.normal(0, 0.01, len(dates)).cumsum())}, dates)
+    return replace(
+        evidence,
+        ledger=ledger,
+        positions=positions,
+        benchmark=make_benchmark(source, ledger, positions, [Asset("index", prices, 252)]),
+        test_returns=evidence.test_returns.assign(prior=ledger.returns(prior)),
+        methods=evidence.methods | {"prior": "prior"},
+        resampled=ledger.returns(np.array([prior] * 8 + [sized] * 2)),
     )
 
 

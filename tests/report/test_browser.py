@@ -36,10 +36,11 @@ PROBE = """
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on PATH")
 
 
-@pytest.fixture(scope="module")
-def views(tmp_path_factory, write_run):
+@pytest.fixture(scope="module", params=[{}, {"prior": True, "bars": 300}], ids=["plain", "prior"])
+def views(request, tmp_path_factory, write_run):
     folder = tmp_path_factory.mktemp("run")
-    summary = write_run(folder, name=NAMES[0], assets=NAMES, methods=NAMES, epsilons=[0, 0.1])
+    run = {"name": NAMES[0], "assets": NAMES, "methods": NAMES, "epsilons": [0, 0.1]}
+    summary = write_run(folder, **run, **request.param)
     (folder / "report.html").write_text(render(folder, summary), encoding="utf-8")
     frames = "".join(f'<iframe src="report.html" width="{width}"></iframe>' for width in WIDTHS)
     (folder / "probe.html").write_text(PROBE + frames)

@@ -53,6 +53,29 @@ def test_a_sweep_of_methods_on_a_portfolio_has_every_comparison(page):
     assert {trace["name"] for trace in race["data"] if "name" in trace} == {"a2c", "ppo"}
 
 
+def test_a_win_by_a_kept_prior_is_shown_as_the_priors(page, tmp_path):
+    html = page(name="index.csv", prior=True, bars=600, assets=["A", "B"], rates=[0.001, 0.01, 0.1])
+    assert "<h1>The agent beats index.csv, but learning is not shown to be why</h1>" in html
+    assert html.index("the agent is the prior") < html.index("20% of draws") < html.index("<h2>")
+    assert headings(html)[0] == "Steps" and "Algorithms" not in headings(html)
+    assert "kept the prior: 3 of 3" in html and "fees 1 to 2 bps" in html
+    tried = RunFolder(tmp_path).table("settings").query("fold == 0 and method != 'prior'")
+    best = tried["setting"][tried["valid_sharpe"].idxmax()]
+    assert charts(html)[f"Fold 0 (prior kept): {best}"]["data"][1]["y"]
+    row = re.search(r'"Setting">prior<.*?</tr>', html, re.DOTALL).group()
+    assert "not trained" in row and "diverged" not in row
+    assert not re.search(r"\b(nan|None|inf)\b", html)
+
+
+def test_leveraged_positions_fit_their_charts(page):
+    drawn = charts(page(prior=True, assets=["calm", "wild"]))
+    held = drawn["Share of equity held"]
+    assert 1 < max(held["data"][0]["y"]) < held["layout"]["yaxis"]["range"][1]
+    # One asset is sized at 20 times the other, and both must show.
+    calm, wild = np.abs(drawn["By asset"]["data"][0]["z"]).mean(1)
+    assert wild == pytest.approx(calm, rel=0.3)
+
+
 def test_agents_for_one_asset_keep_their_figures_though_they_are_not_ranked(tmp_path, write_run):
     summary, folder = write_run(tmp_path, assets=["A", "B"]), RunFolder(tmp_path)
     for period in summary["periods"]:

@@ -15,7 +15,8 @@ from rllib_pgsl.experiment.design.shuffles import shuffled
 from rllib_pgsl.market.market import Market, Periods, make_market
 from rllib_pgsl.settings.candidates import Candidate, points
 from rllib_pgsl.settings.experiment import Settings
-from rllib_pgsl.settings.market import FeatureSettings, MarketSettings, with_columns
+from rllib_pgsl.settings.features import FeatureSettings, with_columns
+from rllib_pgsl.settings.market import MarketSettings
 
 LEAST_DECISIONS = {"training": 50, "validation": 10, "test": 10}
 
