@@ -15,6 +15,9 @@ class Asset:
         bars: Indexed by ascending, unique dates with no time zone. The column `price` is
             positive and finite. Any others are the user's extra columns, and may hold NaN.
         dropped: How many rows were left out, by reason.
+        joined: The columns of `bars` that come from `data.join`. NaN there means missing.
+        groups: Every group in `data.asset_table`, whichever assets were read.
+        fee_bps, borrow_bps: The asset's own costs, or None for the market's.
     """
 
     name: str
@@ -25,6 +28,11 @@ class Asset:
     frequency: str = "daily"
     dropped: Mapping[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    joined: tuple[str, ...] = ()
+    group: str | None = None
+    groups: tuple[str, ...] = ()
+    fee_bps: float | None = None
+    borrow_bps: float | None = None
 
 
 def iso(dates: pd.DatetimeIndex) -> list[str]:

@@ -9,7 +9,7 @@ import yaml
 
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.settings.candidates import points
-from rllib_pgsl.settings.data import is_path
+from rllib_pgsl.settings.data import is_path, with_join
 from rllib_pgsl.settings.experiment import Settings, dotted
 from rllib_pgsl.settings.overrides import assign, unsweep
 from rllib_pgsl.settings.shipped import find_config
@@ -69,27 +69,43 @@ def load_settings(
 ) -> tuple[str, Settings]:
     """The experiment's name and settings. Every point of its grid has been checked."""
     if isinstance(config, Mapping):
-        name, where, given = "experiment", "settings", dict(config)
+        name, where, given, folder = "experiment", "settings", dict(config), Path()
     else:
         path = find_config(config)
-        name, where, given = path.stem, path.name, _read(path)
+        name, where, given, folder = path.stem, path.name, _read(path), path.parent
     if any(str(key).count(".") > MAX_DEPTH for key in [*given, *overrides]):
         raise InputError(f"{where}: a name has over {MAX_DEPTH} dots. No setting is so deep.")
     tree: dict[str, Any] = {}
     for key, value in dotted(given).items():
-        assign(tree, str(key), value, where)
+        _assign(tree, str(key), value, where)
+    _anchor_data(tree.get("data"), folder)
     # New variants come first, so that the other overrides are checked against them.
     for key, value in sorted(
         dotted(dict(overrides)).items(), key=lambda each: each[0] != "variants"
     ):
         unsweep(tree, key, where)
-        assign(tree, key, value, where)
-    data = tree.get("data") or {}
-    if isinstance(data, dict) and is_path(data.get("source")):
-        data["source"] = str(Path(data["source"]).expanduser().resolve())
+        _assign(tree, key, value, where)
+    _anchor_data(tree.get("data"), Path())
     settings = Settings.read(tree, where)
     points(settings, where)
     return name, settings
+
+
+def _assign(tree: dict[str, Any], key: str, value: Any, where: str) -> None:
+    data = tree.get("data") or {}
+    if key.split(".")[:2] == ["data", "join"] and isinstance(data, dict):
+        key, value = "data.join", with_join(data.get("join", {}), key.removeprefix("data."), value)
+    assign(tree, key, value, where)
+
+
+def _anchor_data(data: Any, folder: Path) -> None:
+    """Makes the paths among the data settings absolute, with `folder` as their start."""
+    if not isinstance(data, dict):
+        return
+    joins = data["join"].values() if isinstance(data.get("join"), dict) else ()
+    for holder, key in [(data, "source"), (data, "asset_table"), *((j, "source") for j in joins)]:
+        if isinstance(holder, dict) and is_path(holder.get(key)):
+            holder[key] = str((folder / Path(holder[key]).expanduser()).resolve())
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -102,8 +118,6 @@ def _read(path: Path) -> dict[str, Any]:
     given = dotted(_anchored(given, path.parent))
     if isinstance(given.get("data"), str):
         given["data.source"] = given.pop("data")
-    if is_path(given.get("data.source")):
-        given["data.source"] = str(path.parent / Path(given["data.source"]).expanduser())
     return given
 
 
