@@ -1,7 +1,7 @@
 """One asset's clean prices: all that the rest of the package knows of the data layer."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,17 @@ class Asset:
     groups: tuple[str, ...] = ()
     fee_bps: float | None = None
     borrow_bps: float | None = None
+
+
+def warned(assets: Sequence[Asset], warnings: Sequence[str]) -> list[Asset]:
+    """The assets, of which the first carries the warnings that are about them all."""
+    first, *rest = assets
+    return [replace(first, warnings=(*first.warnings, *warnings)), *rest]
+
+
+def listing(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def iso(dates: pd.DatetimeIndex) -> list[str]:

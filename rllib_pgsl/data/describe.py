@@ -13,6 +13,9 @@ def describe(assets: Iterable[Asset]) -> dict[str, Any]:
 def _summary(asset: Asset) -> dict[str, Any]:
     ends = asset.bars["price"].iloc[[0, -1]]
     first_date, last_date = iso(ends.index)
+    given = {name: getattr(asset, name) for name in ("group", "fee_bps", "borrow_bps")}
+    if asset.joined:
+        given["joined"] = {name: int(asset.bars[name].count()) for name in asset.joined}
     return {
         "rows": len(asset.bars),
         "first_date": first_date,
@@ -25,4 +28,5 @@ def _summary(asset: Asset) -> dict[str, Any]:
         "bars_per_year": asset.bars_per_year,
         "dropped": dict(asset.dropped),
         "warnings": list(asset.warnings),
+        **{name: value for name, value in given.items() if value is not None},
     }

@@ -1,10 +1,12 @@
 """Opens text files, workbooks and Parquet files as tables."""
 
+import codecs
 import csv
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -62,6 +64,44 @@ def open_table(path: Path, settings: DataSettings) -> Table:
             check_bars(pyarrow.parquet.read_metadata(path).num_rows, str(path))
             return from_pandas(pd.read_parquet(path), str(path), _stem(path))
         return _workbook(path, settings) if suffix in WORKBOOK else _text(path, size, settings)
+
+
+def open_undated(path: Path) -> Table:
+    """A small table with no dates, whose first filled row names its columns."""
+    suffix, options = path.suffix.lower(), {"keep_default_na": False, "header": None}
+    if find(path) != [path] or suffix in UNSUPPORTED + COMPRESSED:
+        raise InputError(f"{path}: give one uncompressed file, saved as CSV, Parquet or xlsx.")
+    if suffix in PARQUET:
+        return open_table(path, DataSettings())
+    decimal = None
+    with _reading(path):
+        if suffix in WORKBOOK:
+            sheets = pd.read_excel(path, None, engine="openpyxl", dtype=object, **options)
+            cells, *others = [each for each in sheets.values() if len(each)] or [pd.DataFrame()]
+            if others:
+                raise InputError(f"{path}: several sheets hold data. Save the table by itself.")
+        else:
+            lines = _decoded(path.read_bytes()).splitlines(keepends=True)
+            separator = max(SEPARATORS, key=next(filter(str.strip, lines), "").count)
+            cells = pd.DataFrame(_split(lines, separator), dtype="str")
+            decimal = "." if separator == "," else None
+    cells.index += 1
+    filled = [row for row, line in cells.iterrows() if as_text(line).any()]
+    if len(filled) < 2:
+        raise InputError(f"{path}: no rows of data. Put them under a line that names the columns.")
+    labels, cells = as_text(cells.loc[filled[0]]).tolist(), cells.loc[filled[1:]]
+    table = from_cells(cells, labels, [""] * len(labels), str(path), _stem(path))
+    return replace(table, row_word="row" if suffix in WORKBOOK else "line", decimal_hint=decimal)
+
+
+def _decoded(content: bytes) -> str:
+    """Text in one of the encodings in which Excel saves it."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeError:
+        return content.decode("cp1252", errors="replace")
 
 
 def _stem(path: Path) -> str:

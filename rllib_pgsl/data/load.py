@@ -9,9 +9,11 @@ from typing import TypeAlias
 import pandas as pd
 
 from rllib_pgsl.data import files, guesses, yahoo
-from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.data.asset import Asset, warned
+from rllib_pgsl.data.asset_table import with_asset_table
 from rllib_pgsl.data.clean import check_prices, in_whole_days, to_asset
 from rllib_pgsl.data.columns import Layout, find_layout
+from rllib_pgsl.data.join import join
 from rllib_pgsl.data.jumps import SPLIT, Jump, explain, find_jumps
 from rllib_pgsl.data.limits import check_bars
 from rllib_pgsl.data.quotes import Quotes
@@ -29,8 +31,7 @@ def load_numbers(source: Source, settings: DataSettings) -> dict[str, pd.Series]
     """Each column's or ticker's numbers by ascending date, with none of the checks of prices."""
     return {
         quotes.name: pd.Series(quotes.prices, pd.DatetimeIndex(quotes.dates, name="date"))
-        for _, found in _read(source, settings, fresh=False)
-        for quotes in found
+        for quotes in _all_quotes(source, settings, fresh=False)
     }
 
 
@@ -48,7 +49,9 @@ def load_assets(
     assets: list[Asset] = []
     empty: list[str] = []
     jumps: list[Jump] = []
-    for layout, found in _read(source, settings, fresh):
+    universe: set[str] = set()
+    for layout, found, held in _read(source, settings, fresh):
+        universe.update(held)
         empty += [quotes.name for quotes in found if len(quotes.dates) < 2]
         found = [in_whole_days(quotes) for quotes in found if len(quotes.dates) > 1]
         if layout.guessed and not settings.assets:
@@ -69,8 +72,20 @@ def load_assets(
         raise InputError(explain(jumps, where))
     notes = [explain(jumps, where)] if jumps else []
     notes += [f"Left out, with fewer than two prices in the period: {names}."] if empty else []
-    first, *rest = sorted(assets, key=lambda asset: asset.name)
-    return [replace(first, warnings=(*first.warnings, *notes)), *rest]
+    assets = warned(sorted(assets, key=lambda asset: asset.name), notes)
+    if scheme == "yahoo":  # Those that data.assets leaves out were not downloaded.
+        universe.update(yahoo.tickers_in(where.partition(":")[2]))
+    for name in sorted(settings.join):
+        assets = join(
+            assets, name, settings, lambda own: _all_quotes(own.source, own, fresh), universe
+        )
+    if settings.asset_table is not None:
+        assets = with_asset_table(assets, settings.asset_table, universe)
+    return assets
+
+
+def _all_quotes(source: Source, settings: DataSettings, fresh: bool) -> list[Quotes]:
+    return [quotes for _, found, _ in _read(source, settings, fresh) for quotes in found]
 
 
 def _where(source: Source) -> tuple[str, str | None]:
@@ -82,8 +97,8 @@ def _where(source: Source) -> tuple[str, str | None]:
 
 def _read(
     source: Source, settings: DataSettings, fresh: bool
-) -> Iterator[tuple[Layout, list[Quotes]]]:
-    """Each table's layout, and its quotes for the assets that are wanted."""
+) -> Iterator[tuple[Layout, list[Quotes], list[str]]]:
+    """Each table's layout, its quotes for the assets that are wanted, and all its assets' names."""
     where, scheme = _where(source)
     if scheme:  # The settings that say how to parse a file may be meant for another source.
         kept = {"start", "end", "assets", "extra_columns", "price_column", "interval"}
@@ -102,7 +117,7 @@ def _read(
                 raise InputError(f"{where}: {cause}. Join them into one file, or remove one.")
             bars += len(quotes.dates) if quotes else 0
         check_bars(bars, where)
-        yield layout, list(filter(None, found.values()))
+        yield layout, list(filter(None, found.values())), list(found)
     for name in settings.assets:
         if name not in origins:
             hint = did_you_mean(name.upper() if name.upper() in origins else name, origins)
