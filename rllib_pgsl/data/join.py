@@ -39,7 +39,9 @@ def join(
         raise InputError(f"{where}: {_in_own_words(str(error), where)}") from None
     matched, notes = _match(found, terms, universe, where)
     series = {each.name: _finite(each) for each in found}
-    joined, ended, lacking = [], [], []
+    joined: list[Asset] = []
+    ended: list[str] = []
+    lacking: list[str] = []
     for asset in assets:
         bars = asset.bars.index.as_unit("us").to_numpy()
         values = np.full(len(bars), np.nan)

@@ -117,7 +117,10 @@ def _read(
                 raise InputError(f"{where}: {cause}. Join them into one file, or remove one.")
             bars += len(quotes.dates) if quotes else 0
         check_bars(bars, where)
-        yield layout, list(filter(None, found.values())), list(found)
+        # Where data.assets picks columns of a wide table, the other columns are assets too.
+        picked = (name for name, column in layout.prices.items() if table.labels[column] == name)
+        others = {table.label(c) for n in picked if n in settings.assets for c in layout.unused[n]}
+        yield layout, list(filter(None, found.values())), [*found, *others]
     for name in settings.assets:
         if name not in origins:
             hint = did_you_mean(name.upper() if name.upper() in origins else name, origins)

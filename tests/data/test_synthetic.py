@@ -1,6 +1,7 @@
 """Each market has the edge that it claims. With 200,000 bars a correlation is good to 0.007."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rllib_pgsl.data.synthetic import _affine_scan
@@ -70,3 +71,29 @@ def test_calendars(load):
 )
 def test_bad_specifications(refusal, spec, complaint):
     assert complaint in refusal(f"synthetic:{spec}")
+
+
+def panel(load, spec):
+    return pd.DataFrame({a.name: a.bars["price"].pct_change() for a in load(f"synthetic:{spec}")})
+
+
+@pytest.mark.parametrize(("interval", "bars_a_year"), [("1d", 252), ("1h", 7 * 252)])
+def test_drift_is_yearly_and_changes_nothing_else(load, interval, bars_a_year):
+    flat, rising = (panel(load, f"noise?interval={interval}&drift={d}") for d in (0, 0.08))
+    assert (rising - flat).to_numpy()[1:] == pytest.approx(0.08 / bars_a_year)
+
+
+def test_a_common_factor_keeps_each_assets_edge(load):
+    r = panel(load, "planted?bars=200000&assets=2&correlation=0.4")
+    one, other = r["planted1"], r["planted2"]
+    assert (one.corr(other), one.autocorr(2)) == pytest.approx((0.4, 0.25), abs=0.01)
+
+
+def test_the_relative_market_has_its_edge_between_assets_and_none_in_their_mean(load):
+    r = panel(load, "relative?bars=50000")
+    market = r.mean(axis=1)
+    own = r.sub(market, axis=0)
+    assert own.corrwith(own.shift(2)).mean() == pytest.approx(0.1, abs=0.005)
+    assert market.autocorr(2) == pytest.approx(0, abs=0.015)
+    assert r.iloc[:, 0].corr(r.iloc[:, 1]) == pytest.approx(0.6, abs=0.01)
+    assert 252 * market.mean() == pytest.approx(0.1, abs=0.025)  # Three standard errors.

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rllib_pgsl import InputError
-from rllib_pgsl.market.features import compute_features
+from rllib_pgsl.market.features import compute_features, volatility
 from rllib_pgsl.market.market import make_market
 from rllib_pgsl.settings.features import FeatureSettings
 from rllib_pgsl.settings.market import MarketSettings
@@ -134,3 +134,37 @@ def test_an_honest_function_is_accepted():
 def test_a_broken_function_gets_one_line(function, message):
     with pytest.raises(InputError, match=message):
         with_function(function)
+
+
+def test_volatility_is_the_weighted_deviation_of_returns():
+    price = asset(walk(100)).bars["price"]
+    weights = (1 - 2 / 31) ** np.arange(99)[::-1]
+    expected = np.sqrt(np.cov(price.pct_change()[1:], aweights=weights))
+    assert volatility(price, 30).iloc[-1] == pytest.approx(expected)
+    assert volatility(price, 30).isna().sum() == 10
+
+
+def test_scaled_features_have_their_known_values():
+    price = walk(400)
+    bars = asset(price).bars.assign(carry=0.05)
+    settings = FeatureSettings(
+        returns=0, scaled_returns=4, scaled_macd=[(8, 24)], scaled_columns={"carry": 2}
+    )
+    made, deviation = compute_features(bars, settings), volatility(bars["price"], 60).to_numpy()
+
+    def macd(end):
+        short, long = (
+            np.average(price[:end], weights=(1 - 1 / scale) ** np.arange(end)[::-1])
+            for scale in (8, 24)
+        )
+        return (short - long) / price[end - 63 : end].std(ddof=1)
+
+    year = [macd(end) for end in range(149, 401)]
+    assert made.iloc[-1].to_dict() == pytest.approx(
+        {
+            "scaled_return_4": np.log(price[-1] / price[-5]) / (2 * deviation[-1]),
+            "scaled_macd_8_24": year[-1] / np.std(year, ddof=1),
+            "column:carry_scaled_2": np.mean(0.05 / (deviation[-2:] * 252**0.5)),
+        }
+    )
+    assert made.isna().any(axis=1).sum() == 62 + 125
