@@ -49,6 +49,13 @@ def follow_rule(rule, signal):
     return SIZES[states]
 
 
+def best_sharpe(market):
+    """Of the best rules: the first has the most profit, and the rest sit out weak signals."""
+    signal, fee = market.features[:, -1], market.settings.fee_bps / 1e4
+    rules = (value_iteration(fee, aversion) for aversion in np.linspace(0, 1.2e-3, 7))
+    return [market.sharpe(follow_rule(rule, signal)) for rule in rules]
+
+
 def measure(fee_bps, returns, fresh):
     features = {"returns": returns, "columns": ["signal"]}
     with tempfile.TemporaryDirectory() as out:
@@ -58,11 +65,7 @@ def measure(fee_bps, returns, fresh):
     earns = ~np.isnat(decided.market.panel.earned)
     market, decisions = decided.market.where(earns), decided.levels[earns]
     signal, sharpe = market.features[:, -1], market.sharpe
-    # No aversion gives the most profit. Some gives the best Sharpe, by sitting out weak signals.
-    best = [
-        sharpe(follow_rule(value_iteration(fee_bps / 1e4, each), signal))
-        for each in np.linspace(0, 1.2e-3, 7)
-    ]
+    best = best_sharpe(market)
     figures = (sharpe(np.sign(signal)), best[0], max(best), sharpe(decisions))
     share, turnover = figures[3] / max(best), np.abs(np.diff(decisions)).mean()
     return (

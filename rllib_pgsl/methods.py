@@ -120,7 +120,7 @@ class Method:
 
 _REGULARISED = frozenset({"entropy_coeff", "grad_clip"})
 _OURS = _REGULARISED | {"labels", "network", "device", "epsilon", "epsilon_end"}
-_OURS |= {"optimizer", "lr_end", "weight_decay"}
+_OURS |= {"optimizer", "kl_coeff", "lr_end", "weight_decay"}
 _RETURNS = _OURS | {"epsilon_form", "weight", "baseline", "sign_labels"}
 _CRITIC = _REGULARISED | {"gae_lambda", "vf_share_layers", "vf_loss_coeff"}
 _A2C = _OURS | _CRITIC | {"epsilon_form", "advantage", "critic_target", "normalize_advantages"}

@@ -51,7 +51,7 @@ def show_positions(warnings: Sequence[str], assets: Mapping[str, Mapping[str, An
     rows = []
     for name, each in assets.items():
         size, chances = each["position"], each["probabilities"] or {}
-        position = "" if size is None else f"{size:+g}" if size else "0"
+        position = "" if size is None else f"{size:+.3g}" if size else "0"
         listed = ", ".join(f"{level}: {chance:.0%}" for level, chance in chances.items())
         rows.append((name, each["status"], each["as_of"] or "", position, listed))
     _show_table(("asset", "status", "as of", "position", "probabilities"), rows)

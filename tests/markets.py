@@ -9,6 +9,7 @@ from rllib_pgsl.learning.agents import Agents
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.learning.objective import Objective
 from rllib_pgsl.learning.optimizer import descend, make_optimizer
+from rllib_pgsl.learning.portfolio import PortfolioRollouts
 from rllib_pgsl.learning.rollout import Rollouts
 from rllib_pgsl.market.market import Scaler, make_market
 from rllib_pgsl.methods import METHODS
@@ -27,8 +28,13 @@ def walk(bars, seed=0, deviation=0.01):
     return 100 * np.cumprod(1 + returns)
 
 
-def earning(assets, window=1, **terms):
-    market = make_market(assets, FeatureSettings(returns=window), MarketSettings(**terms))
+def earning(assets, window=1, prior=(), **terms):
+    market = make_market(
+        assets,
+        FeatureSettings(returns=window),
+        MarketSettings(**terms),
+        Training(prior=prior).prior,
+    )
     return market.where(~np.isnat(market.panel.earned))
 
 
@@ -46,10 +52,14 @@ def network_for(market, agents):
     return Network(agents, market.observation_size, len(market.actions))
 
 
+def rollouts_for(market, agents):
+    return (PortfolioRollouts if market.actions.mean else Rollouts)(market, agents)
+
+
 def train(market, seeds=(0,), **given):
     agents = agents_of(seeds, **given)
     network = network_for(market, agents).to(agents.device)
-    rollouts, objective = Rollouts(market, agents), Objective(agents)
+    rollouts, objective = rollouts_for(market, agents), Objective(agents)
     optimizer = make_optimizer(network.parameters(), agents.options)
     for update in range(agents.options.updates):
         batch, outputs = rollouts.sample(network, update)
@@ -63,7 +73,7 @@ def train(market, seeds=(0,), **given):
 
 OURS = [name for name, method in METHODS.items() if not method.built_in]
 SAMPLING = [name for name in OURS if not METHODS[name].counterfactual]
-REWARDS = ("sharpe", "differential_sharpe", "scaled_return", "log_return")
+REWARDS = ("sharpe", "differential_sharpe", "scaled_return", "log_return", "mean_variance")
 market_settings = st.fixed_dictionaries(
     {
         "lag": st.integers(0, 2),
@@ -75,6 +85,8 @@ market_settings = st.fixed_dictionaries(
         ),
         "mode": st.sampled_from(["positions", "orders"]),
         "reward": st.sampled_from(REWARDS),
+        "volatility_target": st.sampled_from([None, 0.5]),
+        "volatility_window": st.just(6),
         "episode_length": st.sampled_from([9, 100]),
     }
 )

@@ -1,14 +1,21 @@
 # Offline, on the Nasdaq prices that ship with `arch`. Use --data for your own.
-description: A small walk-forward sweep of REINFORCE, after fees.
+description: A small walk-forward sweep that starts from holding, after fees.
 data:
   source: sample:nasdaq
 market:
   fee_bps: 5
   lag: 1
+  episode_length: 1024
 split:
   folds: 4
-method: reinforce
+  validation: 0.4
+  retrain: all
+prior: hold  # Each fold goes on holding, unless validation shows that an agent does better.
+preferred:  # A setting that rules these out, such as `stack: policy`, gets REINFORCE by argmax.
+  market.act: mean
+  method: exact
 seeds: 5
-updates: 150
+updates: 100
 grid:
-  lr: [0.001, 0.003, 0.01]
+  hidden: [[], [16]]
+  lr: [0.01, 0.03]

@@ -1,21 +1,30 @@
-# One policy for all assets, scored as an equally weighted portfolio. Use --data for a file with
-# a column for each ticker. For one agent for each asset, add `asset: each` to the grid.
-description: One policy across many stocks, walk-forward, after fees and borrow.
+# One policy for all assets, each sized to the same risk. Use --data for a file with a column for
+# each ticker. For one agent for each asset, add `asset: each` to the grid.
+description: One policy across many stocks, sized by volatility, that starts from holding them.
 data:
   source: yahoo:AAPL,AMZN,BAC,GE,JPM,MSFT,PFE,T,WMT,XOM
 market:
   fee_bps: 5
   borrow_bps: 50
-  episode_length: 512
+  episode_length: 1024
+  volatility_target: 0.25
+  max_leverage: 3
 features:
-  returns: 5
-  momentum: [21, 63, 252]
-  volatility: [21, 63]
-  macd: true
-  rsi: [14]
+  returns: 0
+  scaled_returns: [1, 5, 21, 63, 252]
+  scaled_macd: [[8, 24], [32, 96]]
+  volatility: [63]
+  ranks: true
+split:
+  validation: 0.4
+  retrain: all
+prior: hold
+preferred:
+  market.act: mean
+  method: exact
+hidden: []
 seeds: 3
 updates: 100
-episodes_per_update: 8
+lr: 0.02
 grid:
-  method: [supervised, reinforce]
-  lr: [0.001, 0.003]
+  kl_coeff: [0.01, 0.1]

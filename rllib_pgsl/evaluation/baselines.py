@@ -31,10 +31,10 @@ def momentum(assets: Sequence[Asset], panel: Panel, levels: Sequence[float]) -> 
 
 def linear_forecast(features: np.ndarray, returns: np.ndarray, unseen: np.ndarray) -> np.ndarray:
     """Least squares of the returns earned on the features, applied to `unseen` features."""
-    mean = features.mean(0, dtype=float)
-    centred = features - mean
+    mean = np.nansum(features, 0, dtype=float) / np.isfinite(features).sum(0).clip(1)
+    centred = np.nan_to_num(features - mean, copy=False)
     slopes = np.linalg.lstsq(centred.T @ centred, centred.T @ returns, rcond=1e-10)[0]
-    return (unseen - mean) @ slopes + returns.mean()
+    return np.nan_to_num(unseen - mean, copy=False) @ slopes + returns.mean()
 
 
 def trade_at_random(

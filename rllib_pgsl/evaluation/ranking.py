@@ -39,6 +39,15 @@ def spa_p_value(
     return float(test.pvalues["consistent"])
 
 
+def lead_p_values(strategies: np.ndarray, rival: np.ndarray) -> np.ndarray:
+    """[strategies, dates] to [strategies]: one-sided t-tests of a higher Sharpe than `rival`'s."""
+    from scipy.special import stdtr
+
+    leads = _scores(strategies) - _scores(rival)
+    errors = np.maximum(leads.std(-1, ddof=1) / np.sqrt(leads.shape[1]), ROUNDING)
+    return stdtr(leads.shape[1] - 1, -leads.mean(-1) / errors)
+
+
 def tie_p_values(strategies: np.ndarray) -> np.ndarray:
     """[strategies, dates] to [strategies]: below 0.05, a strategy is shown not to be the best.
 

@@ -1,9 +1,9 @@
 """One run, top to bottom. Its folder stays truthful: `summary.json` goes first and comes last."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -17,6 +17,9 @@ from rllib_pgsl.store.agents import AgentStore
 from rllib_pgsl.store.folder import CONFIG, REPORT, SUMMARY, RunFolder
 from rllib_pgsl.store.trust import note_chosen
 
+if TYPE_CHECKING:
+    from rllib_pgsl.experiment.results.choosing import Selection
+
 
 def run_study(
     study: Study,
@@ -25,7 +28,7 @@ def run_study(
     trust_code: bool,
     write_report: Callable[[RunFolder, dict[str, Any]], object],
 ) -> RunFolder:
-    """Claim the folder, train what it lacks, choose, test, and write the verdict."""
+    """Claim the folder, train what it lacks, choose, retrain, test, and write the verdict."""
     if any(point.settings.traits.legacy for point in study.points):
         side_python()
     manifest = make_manifest(study)
@@ -45,10 +48,15 @@ def run_study(
             store.refuse_damaged()
             note_chosen({reference for point in study.points for reference in point.code})
             searches = make_searches(study, store, manifest.get("rounded_draws", 0))
-            train(searches, launch, begin)
+            study.retrain = manifest.get("retrain", study.retrain)
+            selection = cache(partial(_choose, searches))
+            if any(map(study.retrains, study.folds)):
+                train(searches, launch, begin, then=lambda: selection().retraining())
+            else:
+                train(searches, launch, begin)
             begin()
             store.clear_checkpoints()
-            summary = _conclude(study, folder, searches) | {"table_rows": folder.rows_written}
+            summary = _conclude(study, folder, selection()) | {"table_rows": folder.rows_written}
             write_report(folder, summary)
             folder.write_json(SUMMARY, summary)
     except OSError as error:
@@ -59,16 +67,19 @@ def run_study(
     return folder
 
 
-def _conclude(study: Study, folder: RunFolder, searches: list[Search]) -> dict[str, Any]:
-    """Choose each fold's ensemble, backtest them, write the tables, and give the summary."""
-    # These load torch, so they wait until Ray has started.
+def _choose(searches: list[Search]) -> "Selection":
+    from rllib_pgsl.experiment.results.choosing import choose  # Ray starts while torch loads.
+
+    return choose(searches)
+
+
+def _conclude(study: Study, folder: RunFolder, selection: "Selection") -> dict[str, Any]:
+    """Backtest the chosen ensembles, write the tables, and give the summary."""
     from rllib_pgsl.evaluation.assess import assess
     from rllib_pgsl.experiment.results.backtest import backtest
-    from rllib_pgsl.experiment.results.choosing import choose
     from rllib_pgsl.experiment.results.summary import describe_sweep
     from rllib_pgsl.store.ensembles import save_ensembles
 
-    selection = choose(searches)
     for name, table in selection.tables.items():
         folder.write_table(name, table)
     if selection.unchosen:

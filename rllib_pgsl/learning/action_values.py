@@ -28,6 +28,12 @@ class Alternatives:
     one_step: bool = False
     """An action changes nothing but its own step's reward, so `rewards` rank the actions."""
 
+    @classmethod
+    def of_one_step(cls, rewards: Tensor, ends: Tensor) -> "Alternatives":
+        """With one state, and nothing to follow."""
+        states = torch.zeros_like(ends, dtype=torch.long).expand(len(rewards), -1)
+        return cls(rewards, rewards, states[:1, :1], None, ends, states, one_step=True)
+
     def visited(self, table: Tensor) -> Tensor:
         """[agents, actions, steps] A table's entries at the states that were visited."""
         index = self.states[:, None, None].expand(-1, table.shape[1], 1, -1)

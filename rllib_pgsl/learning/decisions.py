@@ -1,18 +1,16 @@
 """The levels that agents decide on when they are scored. These are never sampled."""
 
-from typing import Literal
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from rllib_pgsl.learning.episodes import in_every_state
-from rllib_pgsl.learning.network import Actor
+from rllib_pgsl.learning.network import Actor, Network, Weights
 from rllib_pgsl.learning.policy import argmax
 from rllib_pgsl.learning.scan import follow
 from rllib_pgsl.market.market import Market
+from rllib_pgsl.settings.training import Training
 
-Who = Literal["seeds", "ensemble", "both"]
 _BLOCK = 4096  # Cells at a time, so that memory stays bounded on long series.
 
 
@@ -25,13 +23,13 @@ def probabilities(network: Actor, market: Market, cells: np.ndarray) -> Tensor:
 
 
 def decide(
-    network: Actor, market: Market, who: Who = "seeds", held: np.ndarray | None = None
+    network: Actor, market: Market, mix: np.ndarray | None = None, held: np.ndarray | None = None
 ) -> np.ndarray:
-    """[agents, cells] The level of each agent's likeliest action.
+    """[agents or ensembles, cells] The level of the likeliest action, or the mean level.
 
     Args:
-        who: The `ensemble` takes the agents' mean probabilities, on a path of its own. With
-            `both`, it is the last row.
+        mix: [ensembles, agents] The weights by which each ensemble averages the agents'
+            probabilities, on a path of its own. If None, each agent acts alone.
         held: [assets] The levels at the start. Flat if None.
     """
     actions, columns = market.actions, market.panel.columns
@@ -39,13 +37,16 @@ def decide(
     opening = actions.state_of(np.zeros(len(columns)) if held is None else held[list(columns)])
     restart = np.full(len(market), -1)  # The state that follows, on an asset's last cell.
     restart[[cells[-1] for cells in columns.values()]] = np.roll(opening, -1)
-    agents = network.agents * (who != "ensemble") + (who != "seeds")
+    agents = network.agents if mix is None else len(mix)
     successors = torch.tensor(actions.successors.T).expand(agents, -1, -1)
     state, levels = torch.full((agents, 1, 1), opening[0]), np.empty((agents, len(market)))
     for cells in np.split(order, range(_BLOCK, len(order), _BLOCK)):
         chances = probabilities(network, market, cells)
-        if who != "seeds":
-            chances = torch.cat([chances, chances.mean(0, keepdim=True)])[-agents:]
+        if mix is not None:  # In doubles, so that no rounding depends on the other ensembles.
+            chances = torch.tensordot(torch.tensor(mix), chances.nan_to_num().double(), 1)
+        if actions.mean:
+            levels[:, cells] = actions.targets[:, 0] @ chances[:, :, 0].numpy(force=True)
+            continue
         best = argmax(chances)[:, 0].cpu()
         if not actions.observes_position:
             levels[:, cells] = actions.targets[:, 0].take(best[:, 0].numpy())
@@ -56,3 +57,18 @@ def decide(
         levels[:, cells] = actions.states.take(moves.gather(1, states)[:, 0].numpy())
         state = onward[..., -1:].gather(1, states[..., -1:])
     return levels
+
+
+def decide_stored(
+    options: Training,
+    weights: Weights,
+    market: Market,
+    mix: np.ndarray | None = None,
+    held: np.ndarray | None = None,
+) -> np.ndarray:
+    """`decide`, for stored weights: by default their one ensemble. No weights are the prior."""
+    if not weights:
+        return np.tile(np.asarray(market.prior), (1 if mix is None else len(mix), 1))
+    network = Network.restored(options, market, weights)
+    evenly = np.full((1, network.agents), 1 / network.agents)
+    return decide(network, market, evenly if mix is None else mix, held)

@@ -39,7 +39,7 @@ class TableTensors:
         self.ragged, self.ruinous = tables.lengths.min() < self.width, tables.net.min() <= RUIN
         self.features, self.net = tensor(tables.features), tensor(tables.net)
         self.windows, self.lengths = tensor(tables.windows), tensor(tables.lengths)
-        self.deviations = tensor(tables.deviations)
+        self.units = tensor(np.stack([tables.deviations, tables.aversions]))
         self.annual = tensor(np.sqrt(tables.bars_per_year, dtype=np.float32))
         self.levels = tensor(tables.actions.states.astype(np.float32))
         self.successors = tensor(tables.actions.successors)
@@ -70,9 +70,9 @@ class Episodes:
     @cached_property
     def payoffs(self) -> Tensor:
         """[agents, actions, states, steps]"""
-        units = self.tables.deviations[self.windows][:, None, None, :, None]
+        deviation, aversion = self.tables.units[:, self.windows][:, :, None, None, :, None]
         net = self.by_episode(self._cut(self.tables.net))
-        return rewards.payoffs(net, units, self.tables.reward).flatten(-2)
+        return rewards.payoffs(net, deviation, self.tables.reward, aversion).flatten(-2)
 
     @cached_property
     def survives(self) -> Tensor | None:

@@ -23,11 +23,18 @@ def make_labels(batch: Batch, policy: Policy, agents: Agents) -> Tensor:
         labels = labels * ((1 - policy.epsilon) * policy.pi / policy.mu.clamp(min=1e-37))
     if (coefficient := agents.at("entropy_coeff", batch.update)) is not None:
         labels = labels + coefficient * entropy_bonus(policy)
+    if agents.options.prior and (coefficient := agents.at("kl_coeff", batch.update)) is not None:
+        labels = labels + coefficient * kl_penalty(policy, batch.observations[:, : labels.shape[1]])
     return labels if batch.presence is None else labels * batch.presence[:, None]
 
 
+def kl_penalty(policy: Policy, log_prior: Tensor) -> Tensor:
+    """The label whose cross-entropy has the gradient of KL(pi || prior)."""
+    return -policy.pi * (policy.log_prob() - log_prior)
+
+
 def entropy_bonus(policy: Policy) -> Tensor:
-    """The label whose cross-entropy has the gradient of minus the entropy."""
+    """The same for a uniform prior: the gradient of minus the entropy."""
     return -policy.pi * policy.log_prob()
 
 

@@ -1,5 +1,6 @@
 """The actor and critic of a batch of independent agents."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
@@ -79,6 +80,15 @@ class Stacked(nn.Module):
             each.register_hook(torch.clone)  # And so do their gradients.
         return torch.stack(outputs)
 
+    @torch.no_grad()
+    def zero_last_layer(self) -> None:
+        """Make every output 0. A layer is the weights whose names differ only in their kind."""
+        named = self.named(self.flat)
+        layers = [re.sub("weight|bias", "", name) for name in named]
+        for layer, each in zip(layers, named.values(), strict=True):
+            if layer == layers[-1]:
+                each.zero_()
+
     def one(self, weights: Sequence[Tensor], observations: Tensor) -> Tensor:
         """One agent's [features, steps] to [outputs, steps]."""
         raise NotImplementedError
@@ -150,12 +160,16 @@ class Network(nn.Module):
 
         def part(name: str, outputs: int) -> Stacked:
             keys = [streams.key(name, seed, agents.fold) for seed in agents.seeds]
-            return make(inputs, outputs, keys)
+            return make(inputs - self.prior_rows, outputs, keys)
 
         self.agents, self.actions = len(agents), actions
+        self.prior_rows = actions * options.starts_from_prior
+        """The first inputs are the prior's log-probabilities, to which the actor adds."""
         self.shared = critic and options.vf_share_layers
         self.actor = part("actor", actions + self.shared)
         self.critic = part("critic", 1) if critic and not self.shared else None
+        if self.prior_rows:
+            self.actor.zero_last_layer()
 
     @classmethod
     def restored(cls, options: Training, market: Market, weights: Weights) -> "Network":
@@ -167,18 +181,26 @@ class Network(nn.Module):
 
     def forward(self, observations: Tensor) -> Outputs:
         """Observations are [agents, features, steps], or [1, ...] if all agents see the same."""
-        outputs = self.actor(observations)
+        outputs = self._act(observations, ALL)
         if self.shared:
             return Outputs(outputs[:, :-1], outputs[:, -1])
         return Outputs(outputs, None if self.critic is None else self.values(observations))
 
     def logits(self, observations: Tensor, agents: slice = ALL) -> Tensor:
         """The actors alone."""
-        return self.actor(observations, agents)[:, : self.actions]
+        return self._act(observations, agents)[:, : self.actions]
 
     def values(self, observations: Tensor) -> Tensor:
         """The critics alone."""
-        return self.critic(observations).squeeze(1) if self.critic else self(observations).values
+        if self.critic is None:
+            return self(observations).values
+        return self.critic(observations[:, self.prior_rows :]).squeeze(1)
+
+    def _act(self, observations: Tensor, agents: slice) -> Tensor:
+        if not self.prior_rows:
+            return self.actor(observations, agents)
+        log_prior = nn.functional.pad(observations[:, : self.prior_rows], (0, 0, 0, self.shared))
+        return self.actor(observations[:, self.prior_rows :], agents) + log_prior
 
     @property
     def device(self) -> torch.device:

@@ -19,8 +19,12 @@ class Policy:
     greedy: bool = False
 
     @classmethod
-    def of(cls, logits: Tensor, agents: Agents, update: int) -> "Policy":
-        return cls(logits, agents.at("epsilon", update), agents.options.acts_greedily)
+    def of(cls, logits: Tensor, agents: Agents, update: int, some: slice = slice(None)) -> "Policy":
+        """The policy at an update, of the agents or of `some` of them."""
+        epsilon = agents.at("epsilon", update)
+        return cls(
+            logits, epsilon if epsilon is None else epsilon[some], agents.options.acts_greedily
+        )
 
     def log_prob(self, actions: Tensor | None = None) -> Tensor:
         """`log pi` of the actions [agents, listed, steps], or else of every action."""

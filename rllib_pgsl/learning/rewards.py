@@ -9,16 +9,16 @@ from rllib_pgsl.market import rewards
 
 
 class Rewards:
-    """Turns payoffs into rewards. `moments` is the last batch's [mean, variance] by agent."""
+    """Turns payoffs into rewards. It remembers the last batch's [mean, variance] by agent."""
 
     def __init__(self, reward: str, agents: int, device: torch.device) -> None:
         self.reward = reward
-        self.moments = torch.tensor([0.0, 1.0], device=device).repeat(agents, 1).T
+        self.memory = {"moments": torch.tensor([0.0, 1.0], device=device).repeat(agents, 1).T}
 
     def for_steps(self, payoffs: Tensor, episodes: Episodes) -> Tensor:
         """Each step's reward. Payoffs are [agents, ..., steps]."""
         if self.reward == "sharpe":
-            mean, variance = self.moments.reshape(2, -1, *[1] * (payoffs.dim() - 1))
+            mean, variance = self.memory["moments"].reshape(2, -1, *[1] * (payoffs.dim() - 1))
             return rewards.sharpe_share(payoffs, mean, variance)
         if self.reward == "differential_sharpe":
             return _differential_sharpe(episodes.by_episode(payoffs)).flatten(1)
@@ -30,7 +30,7 @@ class Rewards:
             return None
         net = episodes.by_episode(payoffs)
         mean, variance = rewards.moments(*_sums(net), episodes.lengths)
-        self.moments = torch.stack([mean, variance]).mean((2, 3))
+        self.memory["moments"] = torch.stack([mean, variance]).mean((2, 3))
         annual = rewards.bar_sharpe(mean, variance) * episodes.tables.annual[episodes.windows, None]
         return annual.expand_as(net).flatten(1)
 

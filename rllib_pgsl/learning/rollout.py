@@ -5,7 +5,7 @@ sees its position, it gives them for every position, and a scan finds the path t
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -39,6 +39,7 @@ class Rollouts:
     def __init__(self, market: Market, agents: Agents) -> None:
         self.agents, self.tables = agents, TableTensors(market.tables, agents.device)
         self.rewards = Rewards(market.settings.reward, len(agents), agents.device)
+        self.memory = self.rewards.memory
         self.states = len(market.actions.states)
         self.steps = torch.zeros(len(agents), dtype=torch.long, device=agents.device)
         """[agents] How many have been sampled, less padding."""
@@ -83,9 +84,7 @@ class Rollouts:
     def _draw(
         self, logits: Tensor, update: int, episodes: Episodes, agents: slice, part: slice
     ) -> Trajectories:
-        policy, by_state = Policy.of(logits, self.agents, update), (self.states, -1)
-        if policy.epsilon is not None:
-            policy = replace(policy, epsilon=policy.epsilon[agents])
+        policy, by_state = Policy.of(logits, self.agents, update, agents), (self.states, -1)
         if policy.greedy and policy.epsilon is None:
             actions = argmax(logits)
         else:
@@ -104,12 +103,13 @@ class Rollouts:
     def make_batch(
         self,
         network: Network,
-        taken: Trajectories,
+        taken: tuple[Any, ...],
         update: int,
         episodes: Episodes,
         outputs: Outputs | None = None,
     ) -> tuple[Batch, Outputs]:
         """The batch that holds what these actions paid, and the network's outputs on it."""
+        taken = Trajectories(*taken)
         agents, steps = taken.actions.shape
         choice = taken.states.add(taken.actions, alpha=self.states)[:, None]
 

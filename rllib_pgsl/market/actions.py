@@ -14,6 +14,8 @@ class Actions:
     orders: bool = False
     """Action 0 keeps the level where it is."""
     observes_position: bool = False
+    mean: bool = False
+    """The agent takes the mean level under its probabilities, and not the likeliest."""
 
     def __len__(self) -> int:
         return len(self.targets)

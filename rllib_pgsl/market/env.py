@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rllib_pgsl.errors import InputError
 from rllib_pgsl.market import rewards
 from rllib_pgsl.market.ledger import RUIN
 from rllib_pgsl.market.payoffs import FEATURE_LIMIT, PayoffTables
@@ -32,6 +33,8 @@ class Accounts:
         self.mean[...], self.second_moment[...] = 0, 1
 
     def restart(self, where: Any, windows: Any) -> None:
+        if self.tables.actions.mean:
+            raise InputError("market.act: mean positions cannot be stepped. Use argmax.")
         self.window[where] = windows
         self.steps[where] = self.state[where] = self.total[where] = self.squares[where] = 0
         if self.reward == "differential_sharpe":
@@ -52,11 +55,15 @@ class Accounts:
         """The reward, terminated (ruin), truncated (the window's end), and the bar's `info`."""
         tables, window, choice = self.tables, self.window[()], (actions, self.state[()])
         net = tables.net[(self.cell, *choice)]
-        info = {"position": tables.actions.targets[choice], "net_return": net}
+        position = tables.positions[(self.cell % len(tables.positions), *choice)]
+        info = {"position": position, "net_return": net}
         self.steps += 1
         ruined = net <= RUIN
         done = (self.steps[()] == tables.lengths[window]) | ruined
-        reward = self._pay(rewards.payoffs(net, tables.deviations[window], self.reward), done)
+        payoff = rewards.payoffs(
+            net, tables.deviations[window], self.reward, tables.aversions[window]
+        )
+        reward = self._pay(payoff, done)
         self.state[...] = tables.actions.successors[choice]
         return reward, ruined, done ^ ruined, info
 

@@ -12,14 +12,16 @@ from rllib_pgsl.market.env import TradingEnv, TradingVectorEnv
 from rllib_pgsl.market.market import Periods, make_market
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings
-from rllib_pgsl.settings.features import FeatureSettings, with_columns
+from rllib_pgsl.settings.features import FeatureSettings
 from rllib_pgsl.settings.market import MarketSettings
+from rllib_pgsl.settings.prior import Prior, available, reading_for
 
 
 class EnvSettings(Section):
     data: DataSettings = DataSettings()
     market: MarketSettings = MarketSettings()
     features: FeatureSettings = FeatureSettings()
+    prior: Prior = ()
     validation: float = Field(0.0, ge=0, lt=1)
 
 
@@ -37,9 +39,11 @@ def load_periods(periods: Periods | Callable[[], Periods] | None = None, **given
         return periods() if callable(periods) else periods
     source = None if isinstance(given.get("data", {}), Mapping) else given.pop("data")
     settings = EnvSettings.read(given, "env_config")
-    data = with_columns(settings.data, settings.features)
+    features = settings.features.given({*settings.data.join, *settings.data.extra_columns})
+    prior = available(settings.prior, settings.data)
+    data = reading_for(settings.data, [features], prior)
     assets = load_assets(data.source if source is None else source, data)
-    market = make_market(assets, settings.features, settings.market, check=True)
+    market = make_market(assets, features, settings.market, prior, check=True)
     dates = np.unique(market.panel.decided)
     if len(dates) < settings.market.lag + 3:
         raise InputError("env_config: too few bars for the features and the lag. Give more data.")

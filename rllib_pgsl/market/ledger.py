@@ -1,10 +1,10 @@
 """The one place where positions become returns. Rewards, metrics and reports all read it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from rllib_pgsl.market.backend import Array, like
 from rllib_pgsl.market.panel import Cells, Panel
 
 RUIN = -1.0
@@ -29,18 +29,25 @@ class Ledger:
     borrow: np.ndarray
     """[assets] A fraction of the short size, for a year."""
 
+    @property
+    def charges_for_trades(self) -> bool:
+        """Whether what a position pays depends on the one before it."""
+        return bool(self.fee.any())
+
     def where(self, cells: Cells) -> "Ledger":
         return replace(self, panel=self.panel.where(cells))
 
-    def net(self, positions: Any, previous: Any) -> np.ndarray:
+    def net(self, positions: Array, previous: Array) -> Array:
         """[..., cells] What each cell pays after costs, given its position and the one before.
 
         An account cannot lose more than all of itself.
         """
         panel = self.panel
-        fees = panel.by_cell(self.fee) * abs(positions - previous)
-        borrow = panel.by_cell(self.borrow / panel.bars_per_year) * (-positions).clip(min=0)
-        return (positions * panel.returns - (fees + borrow)).clip(min=RUIN)
+        costs = like(positions, panel.by_cell(self.fee)) * abs(positions - previous)
+        if self.borrow.any():
+            borrow = like(positions, panel.by_cell(self.borrow / panel.bars_per_year))
+            costs = costs + borrow * (-positions).clip(min=0)
+        return (positions * like(positions, panel.returns) - costs).clip(min=RUIN)
 
     def settle(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions really held and their net returns, both [..., cells].

@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.market.actions import Actions
+from rllib_pgsl.market.backend import Array
 from rllib_pgsl.market.features import feature_tables
+from rllib_pgsl.market.indicators import volatility
 from rllib_pgsl.market.ledger import Ledger
 from rllib_pgsl.market.panel import Cells, Panel
 from rllib_pgsl.market.payoffs import FEATURE_LIMIT, PayoffTables, cut_windows
-from rllib_pgsl.market.sizing import size
+from rllib_pgsl.market.prior import log_prior, on_offer, prior_levels
+from rllib_pgsl.market.sizing import size, size_each_asset
 from rllib_pgsl.settings.features import FeatureSettings
 from rllib_pgsl.settings.market import MarketSettings
+from rllib_pgsl.settings.prior import Prior
 
 TRAIN_SAMPLE_CELLS = 10_000
 """Training Sharpe is measured at every iteration, so on at most this many of the newest cells."""
@@ -29,13 +34,18 @@ class Scaler:
 
     @classmethod
     def fit(cls, features: np.ndarray) -> "Scaler":
-        mean, deviation = features.mean(0, dtype=float), features.std(0, dtype=float)
+        known = np.ma.masked_invalid(features) if np.isnan(features.sum()) else features
+        mean, deviation = (np.ma.filled(f(0, dtype=float), 0) for f in (known.mean, known.std))
         return cls(tuple(mean.tolist()), tuple(np.where(deviation > 0, deviation, 1).tolist()))
 
     def __call__(self, market: "Market") -> "Market":
+        """The market as agents see it. A prior's log-probabilities come before the features."""
         mean, deviation = np.array([self.mean, self.deviation], dtype=np.float32)
         scaled = market.features - mean
         scaled /= deviation
+        np.copyto(scaled, 0, where=np.isnan(scaled))  # A joined value that is missing.
+        if market.prior is not None:
+            scaled = np.hstack([log_prior(market.prior, market.actions), scaled])
         return replace(market, features=scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled))
 
 
@@ -46,6 +56,8 @@ class Market:
     features: np.ndarray
     """[cells, features] What is known at each decision."""
     feature_names: tuple[str, ...]
+    prior: np.ndarray | None = None
+    """[cells] The prior's levels."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -56,14 +68,15 @@ class Market:
 
     @cached_property
     def actions(self) -> Actions:
-        orders = self.settings.mode == "orders"
-        return Actions(self.settings.positions, orders, orders or bool(self.ledger.fee.any()))
+        orders, mean = self.settings.mode == "orders", self.settings.act == "mean"
+        observes = not mean and (orders or self.ledger.charges_for_trades)
+        return Actions(self.settings.positions, orders, observes, mean)
 
     @property
     def observation_size(self) -> int:
         return self.features.shape[1] + self.actions.observes_position
 
-    def positions(self, levels: np.ndarray) -> np.ndarray:
+    def positions(self, levels: Array) -> Array:
         """[..., cells] Levels, sized."""
         return size(levels, self.panel, self.settings)
 
@@ -74,22 +87,43 @@ class Market:
     @cached_property
     def tables(self) -> PayoffTables:
         """The net return of every action in every state, which spares a rollout the ledger."""
-        actions, panel = self.actions, self.panel
+        actions, panel, settings, ledger = self.actions, self.panel, self.settings, self.ledger
+        if settings.neutral:  # What a position adds, once its mean is taken from all the others.
+            relative = panel.returns - panel.mean_held(panel.returns)[panel.time]
+            ledger = replace(ledger, panel=replace(panel, returns=relative))
         net = np.empty((len(self), *actions.targets.shape), dtype=np.float32)
+        positions = np.empty((len(self) if settings.sized else 1, *actions.targets.shape))
         for (action, state), target in np.ndenumerate(actions.targets):
             levels = (np.full(len(self), level) for level in (target, actions.states[state]))
-            position, held = map(self.positions, levels)
-            net[:, action, state] = self.ledger.net(position, panel.previous(held))
-        windows, lengths = cut_windows(panel, self.settings.episode_length)
+            new, held = (size_each_asset(each, panel, settings) for each in levels)
+            net[:, action, state] = ledger.net(new, panel.previous(held))
+            positions[:, action, state] = new[: len(positions)]
+        windows, lengths = cut_windows(panel, settings.episode_length)
         owners = panel.asset[windows[:, 0]]
-        deviations = {asset: panel.returns[cells].std() for asset, cells in panel.columns.items()}
-        units = np.array([deviations[asset] or 1 for asset in owners], dtype=np.float32)
-        by_window = windows, lengths, units, panel.bars_per_year[owners]
-        return PayoffTables(actions, self.settings.reward, self.features, net, *by_window)
+        held = size_each_asset(np.ones(len(self)), panel, settings) * ledger.panel.returns
+        deviations = {asset: held[cells].std() for asset, cells in panel.columns.items()}
+        per_year = panel.bars_per_year[owners]
+        return PayoffTables(
+            actions,
+            settings.reward,
+            self.features,
+            net,
+            positions,
+            windows,
+            lengths,
+            np.array([deviations[asset] or 1 for asset in owners], dtype=np.float32),
+            (settings.risk_aversion / np.sqrt(per_year)).astype(np.float32),
+            per_year,
+        )
 
-    def where(self, mask: np.ndarray) -> "Market":
-        cells = _as_slice(mask)
-        return replace(self, ledger=self.ledger.where(cells), features=self.features[cells])
+    def where(self, cells: Cells) -> "Market":
+        """The cells of a mask or a slice."""
+        cells = cells if isinstance(cells, slice) else _as_slice(cells)
+        kept: dict[str, Any] = {
+            "ledger": self.ledger.where(cells),
+            "features": self.features[cells],
+        }
+        return replace(self, prior=None if self.prior is None else self.prior[cells], **kept)
 
     @staticmethod
     def joined(parts: Sequence["Market"]) -> tuple["Market", np.ndarray]:
@@ -139,29 +173,49 @@ class Periods:
 
 
 def make_market(
-    assets: Sequence[Asset], features: FeatureSettings, market: MarketSettings, check: bool = False
+    assets: Sequence[Asset],
+    features: FeatureSettings,
+    market: MarketSettings,
+    prior: Prior = (),
+    check: bool = False,
 ) -> Market:
     """A cell for every bar on which all features are ready. `check` tests them for look-ahead."""
-    names, bars_per_year = zip(*((each.name, each.bars_per_year) for each in assets), strict=True)
-    columns, values = [], []
+    columns, values, kept = [], [], []
     for index, table in enumerate(feature_tables(assets, features, check)):
-        price, ahead = assets[index].bars["price"], -(market.lag + 1)
-        cash = (1 + market.risk_free) ** (1 / bars_per_year[index]) - 1
-        dates, seen = price.index.as_unit("us").to_series(), table.to_numpy()
-        column = Panel(
-            names,
-            np.array(bars_per_year),
-            np.full(len(price), index, dtype=np.int32),
-            dates.to_numpy(),
-            dates.shift(ahead).to_numpy(),
-            (price.pct_change().shift(ahead) - cash).to_numpy(),
-        )
-        ready = _as_slice(np.isfinite(seen).all(axis=1))
-        columns.append(column.where(ready))
-        values.append(seen[ready])
+        seen, may_lack = table.to_numpy(), table.columns.str.startswith("joined:")
+        kept.append(_as_slice((np.isfinite(seen) | may_lack).all(axis=1)))
+        columns.append(_column(assets, index, market).where(kept[-1]))
+        values.append(seen[kept[-1]])
     panel, order = Panel.joined(columns)
-    costs = (np.full(len(assets), bps / 1e4) for bps in (market.fee_bps, market.borrow_bps))
-    return Market(market, Ledger(panel, *costs), np.concatenate(values)[order], tuple(table))
+    ledger = Ledger(panel, *(_costs(assets, market, name) for name in ("fee_bps", "borrow_bps")))
+    made = Market(market, ledger, np.concatenate(values)[order], tuple(table))
+    if not prior:
+        return made
+    by_asset = zip(prior_levels(assets, prior, check), kept, strict=True)
+    levels = np.concatenate([each[ready] for each, ready in by_asset])[order]
+    return replace(made, prior=on_offer(levels, made.actions))
+
+
+def _column(assets: Sequence[Asset], index: int, market: MarketSettings) -> Panel:
+    """One asset's bars, as a panel."""
+    price, per_year = assets[index].bars["price"], assets[index].bars_per_year
+    dates, ahead = price.index.as_unit("us").to_series(), -(market.lag + 1)
+    cash = (1 + market.risk_free) ** (1 / per_year) - 1
+    return Panel(
+        tuple(each.name for each in assets),
+        np.array([each.bars_per_year for each in assets]),
+        np.full(len(price), index, dtype=np.int32),
+        dates.to_numpy(),
+        dates.shift(ahead).to_numpy(),
+        (price.pct_change().shift(ahead) - cash).to_numpy(),
+        (volatility(price, market.volatility_window) * per_year**0.5).to_numpy(np.float32),
+    )
+
+
+def _costs(assets: Sequence[Asset], market: MarketSettings, name: str) -> np.ndarray:
+    """[assets] Each asset's own cost, or else the market's, as a fraction."""
+    own = [getattr(asset, name) for asset in assets]
+    return np.array([getattr(market, name) if bps is None else bps for bps in own]) / 1e4
 
 
 def _as_slice(mask: np.ndarray) -> Cells:

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from rllib_pgsl.market.backend import Array, add_up, like, take
+
 Cells = np.ndarray | slice
 """An index into a panel's cells."""
-_BY_CELL = ("asset", "decided", "earned", "returns")
+_BY_CELL = ("asset", "decided", "earned", "returns", "volatility")
+_LONGEST_SHUT_DAYS, _LONGEST_SHUT_BARS = 10, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,8 @@ class Panel:
     """[cells] The end of the first bar that it earns. NaT where the data ends before that."""
     returns: np.ndarray
     """[cells] That bar's return, in excess of cash."""
+    volatility: np.ndarray
+    """[cells] The asset's trailing yearly volatility, known at the decision. NaN at first."""
 
     def __len__(self) -> int:
         return len(self.asset)
@@ -58,10 +63,10 @@ class Panel:
         """[assets] to [cells], or to one number if all assets share it."""
         return by_asset[self.asset] if np.ptp(by_asset) else float(by_asset[0])
 
-    def previous(self, values: np.ndarray) -> np.ndarray:
+    def previous(self, values: Array) -> Array:
         """Each cell's value at its asset's bar before, and 0 at the asset's first."""
         before, starts = self._before
-        earlier = values.take(before, axis=-1)
+        earlier = take(values, before)
         earlier[..., starts] = 0
         return earlier
 
@@ -70,15 +75,14 @@ class Panel:
         """Every date on which some cell earns."""
         return self.earned if len(self.columns) == 1 else np.unique(self.earned)
 
-    def portfolio(self, values: np.ndarray) -> np.ndarray:
+    def portfolio(self, values: Array) -> Array:
         """[..., cells] to [..., calendar]: equal shares in the assets listed on each date.
 
         An asset whose market is shut keeps its share, and earns nothing that day.
         """
         if len(self.columns) == 1:
             return values
-        totals = [np.bincount(self._earned_on, each) for each in values.reshape(-1, len(self))]
-        return np.reshape(totals, (*values.shape[:-1], -1)) / self._listed
+        return add_up(values, self._earned_on, len(self.calendar)) / like(values, self._listed)
 
     @cached_property
     def dates_per_year(self) -> float:
@@ -86,6 +90,42 @@ class Panel:
         asset, cells = max(self.columns.items(), key=lambda column: len(column[1]))
         first, last = self.calendar.searchsorted(self.earned[cells[[0, -1]]])
         return float(self.bars_per_year[asset] * (last - first + 1) / len(cells))
+
+    @cached_property
+    def dates(self) -> np.ndarray:
+        """Every date on which some cell is decided."""
+        return np.unique(self.decided)
+
+    @cached_property
+    def time(self) -> np.ndarray:
+        """[cells] An index into `dates`."""
+        return self.dates.searchsorted(self.decided)
+
+    @cached_property
+    def count_held(self) -> np.ndarray:
+        """[dates] How many assets are held: those with a bar on the date, or shortly before.
+
+        An asset that is shut cannot yet be told from one that has ended.
+        """
+        return self._sum_held(np.ones(len(self)))
+
+    def mean_held(self, values: Array) -> Array:
+        """[..., cells] to [..., dates]: the mean of each held asset's latest value."""
+        return self._sum_held(values) / like(values, self.count_held)
+
+    def _sum_held(self, values: Array) -> Array:
+        size = len(self.dates) + 1
+        changes = add_up(values, self.time, size) - add_up(values, self._held_until, size)
+        return changes.cumsum(-1)[..., :-1]
+
+    @cached_property
+    def _held_until(self) -> np.ndarray:
+        days = np.maximum(_LONGEST_SHUT_DAYS, _LONGEST_SHUT_BARS * 365 / self.bars_per_year)
+        expiry = self.decided + days.astype(int).astype("timedelta64[D]")[self.asset]
+        until = self.dates.searchsorted(expiry, side="right")
+        for cells in self.columns.values():
+            until[cells[:-1]] = np.minimum(until[cells[:-1]], self.time[cells[1:]])
+        return until
 
     @cached_property
     def _before(self) -> tuple[np.ndarray, list[int]]:

@@ -24,12 +24,16 @@ class PayoffTables:
     """[cells, features]"""
     net: np.ndarray
     """[cells, actions, states] The net return of each action in each state."""
+    positions: np.ndarray
+    """[cells or 1, actions, states] The position that each leads to."""
     windows: np.ndarray
     """[windows, width + 1] Each step's cell and then the next, with the asset's last repeated."""
     lengths: np.ndarray
     """[windows] Below the width for an asset with fewer bars."""
     deviations: np.ndarray
     """[windows] Of the asset's returns. Rewards are in these units."""
+    aversions: np.ndarray
+    """[windows] See `rewards.payoffs`."""
     bars_per_year: np.ndarray
     """[windows]"""
 

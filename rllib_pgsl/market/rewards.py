@@ -3,11 +3,14 @@
 Payoffs are in units of the asset's deviation, so the floors mean the same on any asset.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-Array = Any  # numpy or torch
+from rllib_pgsl.market.backend import Array
+
+if TYPE_CHECKING:
+    from rllib_pgsl.settings.market import MarketSettings
 
 MIN_VARIANCE = 0.01
 """An agent that barely trades would otherwise be paid without bound for its first trade."""
@@ -16,12 +19,25 @@ ADAPTATION = 0.01
 _LEAST_EQUITY = 1e-6  # Keeps the log return of ruin finite.
 
 
-def payoffs(net: Array, deviation: Array, reward: str) -> Array:
-    """Net returns in the reward's units: logs, or else multiples of the asset's deviation."""
-    if reward != "log_return":
-        return net / deviation
-    bounded = net.clip(min=_LEAST_EQUITY - 1)
-    return bounded.log1p() if hasattr(bounded, "log1p") else np.log1p(bounded)
+def payoffs(net: Array, deviation: Array, reward: str, aversion: Array = 0.0) -> Array:
+    """Net returns in the reward's units: logs, or else multiples of the deviation.
+
+    `aversion` is the Sharpe ratio for one bar at which `mean_variance` wants full size.
+    """
+    if reward == "log_return":
+        bounded = net.clip(min=_LEAST_EQUITY - 1)
+        return bounded.log1p() if hasattr(bounded, "log1p") else np.log1p(bounded)
+    scaled = net / deviation
+    return scaled - aversion / 2 * scaled**2 if reward == "mean_variance" else scaled
+
+
+def utility(returns: Array, deviation: float, market: "MarketSettings", per_year: float) -> Array:
+    """[..., dates] to [...]: a portfolio's reward for one bar, from its net returns."""
+    paid = payoffs(returns, deviation, market.reward, market.risk_aversion / per_year**0.5)
+    if market.reward != "sharpe":
+        return paid.mean(-1)
+    mean = paid.mean(-1)
+    return bar_sharpe(mean, (paid**2).mean(-1) - mean**2, MIN_VARIANCE)
 
 
 def moments(total: Array, squares: Array, count: Array) -> tuple[Array, Array]:

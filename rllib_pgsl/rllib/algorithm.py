@@ -153,7 +153,7 @@ class PGSL(internals.Reusable, Algorithm):
         counts = {"updates": self.learner.updates_done, "env_steps": self.env_steps}
         tensors = {f"memory/{name}": each for name, each in self.learner.objective.memory.items()}
         if self.batched:
-            tensors["moments"] = self.env_runner.rollouts.rewards.moments
+            tensors |= self.env_runner.rollouts.memory
         return (
             {name: np.array(value) for name, value in (counts | {"seconds": self.seconds}).items()}
             | {name: each.numpy(force=True) for name, each in tensors.items()}
@@ -167,7 +167,8 @@ class PGSL(internals.Reusable, Algorithm):
         memory = section(progress, "memory")
         self.learner.objective.memory = {name: tensor(each) for name, each in memory.items()}
         if self.batched:
-            self.env_runner.rollouts.rewards.moments = tensor(progress["moments"])
+            memory = self.env_runner.rollouts.memory
+            memory.update({name: tensor(progress[name]) for name in memory})
         if self.monitor:
             self.monitor.restore(section(progress, "monitor"))
 

@@ -114,6 +114,8 @@ class BaseConfig(AlgorithmConfig):
             config.env_runner_cls = config.env_runner_cls or LeanRunner
         if config.on_market:
             given = {key: each for key, each in self.env_config.items() if key != "step_rewards"}
+            if options.prior and "periods" not in given:
+                given["prior"] = options.prior
             periods = load_periods(**given)
             self._refuse_unsupported(periods.train)
             # RLlib copies its config to the object store, so tables already there go by reference.
@@ -151,6 +153,9 @@ class BaseConfig(AlgorithmConfig):
             reward = market.settings.reward if market else None
             options.refuse_unsupported(reward, stepwise_because=self.stepwise_because)
             if market:
+                options.refuse_mean_positions(market.settings, self.stepwise_because)
+                if bool(options.prior) != (market.prior is not None):
+                    raise ValueError("give 'prior' to training(), and the same to share().")
                 width = min(len(market), market.settings.episode_length)
                 options.refuse_oversized(options.seeds, options.episodes_per_update * width)
         except ValueError as error:

@@ -87,6 +87,7 @@ def _honoured(config: Any) -> set[str]:
         (learner and (own_module or plain_spec), "rl_module_spec"),
         (own_module, "model_config"),
         (not own_module, "hidden network"),
+        (config.on_market and not own_module, "prior kl_coeff"),
         (config.learner_class is not config.get_default_learner_class(), "learner_config_dict"),
         # The market's Sharpe ratios are measured on unfiltered observations.
         (not (learner or config.on_market), "observation_filter"),
@@ -95,7 +96,8 @@ def _honoured(config: Any) -> set[str]:
     ]
     families = ("evaluation_", "callbacks_on_") if learner else ("evaluation_",)
     return (
-        Training.model_fields.keys() - {"hidden", "network", "patience", "episodes_per_update"}
+        Training.model_fields.keys()
+        - {"hidden", "network", "patience", "episodes_per_update", "prior", "kl_coeff"}
         | {name for name in vars(config) if name.startswith(families) and "offline" not in name}
         | {name for applies, names in rules if applies for name in names.split()}
     )

@@ -12,7 +12,8 @@ from rllib_pgsl.allocator import keep_freed_memory
 from rllib_pgsl.arrays import Arrays
 from rllib_pgsl.learning.batch import Batch
 from rllib_pgsl.learning.network import ALL, Network, Outputs
-from rllib_pgsl.learning.rollout import Rollouts, Trajectories
+from rllib_pgsl.learning.portfolio import PortfolioRollouts
+from rllib_pgsl.learning.rollout import Rollouts
 from rllib_pgsl.market.factory import load_periods
 from rllib_pgsl.rllib.runners import ask
 
@@ -23,12 +24,13 @@ class MarketRunner(SingleAgentEnvRunner):
     batched = True
 
     @cached_property
-    def rollouts(self) -> Rollouts:
+    def rollouts(self) -> Rollouts | PortfolioRollouts:
         keep_freed_memory()
         agents = self.config.agents()
         if self.worker_index:
             agents.device = torch.device("cpu")
-        return Rollouts(load_periods(self.config.env_config["periods"]).train, agents)
+        market = load_periods(self.config.env_config["periods"]).train
+        return (PortfolioRollouts if market.actions.mean else Rollouts)(market, agents)
 
 
 def _act(weights: Arrays, update: int, agents: slice, part: slice, runner: Any) -> list[Any]:
@@ -40,7 +42,7 @@ def _act(weights: Arrays, update: int, agents: slice, part: slice, runner: Any) 
 
 def sample(runners: Any, network: Network, update: int) -> tuple[Batch, Outputs]:
     """One update's batch. Remote runners each take a share of the seeds, or of the episodes."""
-    rollouts: Rollouts = runners.local_env_runner.rollouts
+    rollouts = runners.local_env_runner.rollouts
     workers = runners.healthy_worker_ids()
     if not workers:
         return rollouts.sample(network, update)
@@ -58,5 +60,5 @@ def sample(runners: Any, network: Network, update: int) -> tuple[Batch, Outputs]
     if len(parts) < len(calls):
         raise ConnectionError("A remote env runner was lost.")
     joined = (np.concatenate(each, 0 if by_agent else -1) for each in zip(*parts, strict=True))
-    taken = Trajectories(*(torch.from_numpy(each).to(network.device) for each in joined))
+    taken = tuple(torch.from_numpy(each).to(network.device) for each in joined)
     return rollouts.make_batch(network, taken, update, rollouts.episodes(update))

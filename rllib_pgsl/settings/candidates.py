@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -12,16 +12,18 @@ from typing import Any
 from rllib_pgsl import plugins
 from rllib_pgsl.errors import InputError, did_you_mean
 from rllib_pgsl.methods import METHODS
-from rllib_pgsl.settings.experiment import Settings
+from rllib_pgsl.settings.experiment import SearchSettings, Settings
 from rllib_pgsl.settings.features import FeatureSettings
 from rllib_pgsl.settings.market import MarketSettings
+from rllib_pgsl.settings.prior import Rule
 from rllib_pgsl.settings.training import PER_AGENT, Training
 
 MAX_POINTS = 10_000
+PRIOR = "prior"
 _LEARNED_FROM = {*Training.model_fields, "market", "features", "asset", "stack", "test_curves"}
 _LEARNED_FROM -= {"seeds", "device"}
 AXES = {
-    *(_LEARNED_FROM - {"market", "features", "test_curves"}),
+    *(_LEARNED_FROM - {"market", "features", "test_curves", "prior"}),
     *(f"market.{name}" for name in MarketSettings.model_fields),
     *(f"features.{name}" for name in FeatureSettings.model_fields),
 }
@@ -70,6 +72,14 @@ class Candidate:
         for group, key in ((facts, "labels"), (facts, "network"), (facts["features"], "function")):
             if group[key]:
                 group[key] = plugins.identity(group[key])
+        if self.settings.features.panel_function:
+            facts["features"]["panel_function"] = plugins.identity(
+                self.settings.features.panel_function
+            )
+        for rule in facts.get("prior", ()):
+            rule[0] = (
+                plugins.identity(rule[0]) if Rule.parse(rule[0]).kind == "function" else rule[0]
+            )
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
@@ -85,9 +95,9 @@ class Candidate:
     def code(self) -> list[str]:
         """The user's code that this setting names, or that its search may draw."""
         settings = self.settings
-        named = [settings.labels, settings.network, settings.features.function]
+        named = [settings.labels, *settings.deciding_code]
         for key, span in settings.search.space.items():
-            if key in ("labels", "network", "features.function"):
+            if key in ("labels", "network", "features.function", "features.panel_function"):
                 named += map(plugins.reference, span.extremes)
         return [each for each in named if each]
 
@@ -102,11 +112,27 @@ class Candidate:
 
     @property
     def method(self) -> str:
+        if self.settings.prior and self.variant == PRIOR:
+            return PRIOR
         return (
             plugins.short_name(self.settings.labels)
             if self.settings.labels
             else self.settings.method
         )
+
+    def unchanged_prior(self) -> "Candidate":
+        """The prior itself, in this setting's market."""
+        varied = tuple(axis for axis in self.varied if axis == "asset")
+        return Candidate(self.settings, PRIOR, varied)
+
+    def stopped_at(self, updates: int) -> "Candidate":
+        """This setting, cut short on its own schedules, with nothing left to search or prune."""
+        settings, ends = self.settings, {}
+        for name in ("lr", "epsilon"):
+            if getattr(settings, f"{name}_end") is not None:
+                ends[f"{name}_end"] = settings.at(name, updates - 1)
+        fixed = {"updates": updates, "patience": None, "search": SearchSettings(), **ends}
+        return replace(self, settings=settings.model_copy(update=fixed))
 
     def varying(self, values: Mapping[str, Any], where: str) -> "Candidate":
         settings = _changed(self.settings, values, where)
@@ -125,7 +151,9 @@ class Candidate:
 def points(settings: Settings, where: str, assets: Sequence[str] = ("each",)) -> list[Candidate]:
     """Every variant at every point of its grid, checked, and with duplicates dropped."""
     found: dict[str, Candidate] = {}
-    base = settings.model_copy(update={"grid": {}, "variants": {}})
+    base = settings.model_copy(update={"grid": {}, "variants": {}, "preferred": {}})
+    for key, value in settings.preferred.items():  # A slip must not pass for an obstacle.
+        _changed(Settings(prior=settings.prior), {key: value}, f"{where}, preferred")
     for variant, changes in (settings.variants or {"": {}}).items():
         place = f"{where}, variant '{variant}'" if variant else where
         fixed = {key: value for key, value in changes.items() if key != "grid"}
@@ -136,21 +164,37 @@ def points(settings: Settings, where: str, assets: Sequence[str] = ("each",)) ->
         if len(found) + prod(map(len, grid.values())) > MAX_POINTS:
             raise InputError(f"{where}: the grid has over {MAX_POINTS:,} points. Use search.space.")
         for values in product(*grid.values()):
-            chosen = _changed(base, fixed | dict(zip(grid, values, strict=True)), place)
-            point = Candidate(chosen, variant, tuple(grid))
+            given = fixed | dict(zip(grid, values, strict=True))
+            chosen = settings.preferred and _preferred(base, settings.preferred, given)
+            point = Candidate(chosen or _changed(base, given, place), variant, tuple(grid))
             found.setdefault(point.id, point)
     _check_sweep(list(found.values()), settings, where)
     return list(found.values())
+
+
+def _preferred(base: Settings, wanted: Mapping[str, Any], given: dict[str, Any]) -> Settings | None:
+    """The settings with the preferred changes too, if they and all their search can take them."""
+    space = base.search.space
+    try:
+        settings = _changed(base, {k: v for k, v in wanted.items() if k not in space} | given, "")
+        for key, span in space.items():
+            for value in span.extremes:
+                _changed(settings, {key: value}, "")
+    except InputError:
+        return None
+    return settings
 
 
 def _changed(settings: Settings, values: Mapping[str, Any], where: str) -> Settings:
     given = settings.model_dump(exclude_defaults=True)
     for key, value in values.items():
         section, _, name = key.rpartition(".")
-        if key not in AXES and (section or name) in set(Settings.model_fields) - _LEARNED_FROM:
+        if key not in AXES and (section or name) in {*Settings.model_fields} - _LEARNED_FROM | {
+            "prior"
+        }:
             raise InputError(
                 f"{where}: '{key}' cannot vary within a run, since all settings face the same "
-                "data and seeds. Use a run for each value, or the axis 'asset'."
+                "data, seeds and prior. Use a run for each value, or the axis 'asset'."
             )
         if key not in AXES:
             raise InputError(f"{where}: unknown setting '{key}'. {did_you_mean(key, AXES)}")
@@ -174,6 +218,8 @@ def _check_sweep(found: Sequence[Candidate], settings: Settings, where: str) -> 
         raise InputError(f"{where}: give every setting an 'asset', or none.")
     if len({point.name for point in found}) < len(found):
         raise InputError(f"{where}: two settings get the same name. Name them as variants.")
+    if settings.prior and PRIOR in settings.variants:
+        raise InputError(f"{where}: the name '{PRIOR}' is kept for the prior. Rename that variant.")
     families = {point.family for point in found}
     if settings.choose is not None and space:
         raise InputError(f"{where}: 'choose' cannot go with search.space.")

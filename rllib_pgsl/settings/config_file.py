@@ -78,14 +78,14 @@ def load_settings(
     tree: dict[str, Any] = {}
     for key, value in dotted(given).items():
         _assign(tree, str(key), value, where)
-    _anchor_data(tree.get("data"), folder)
+    _anchor(tree, folder)
     # New variants come first, so that the other overrides are checked against them.
     for key, value in sorted(
         dotted(dict(overrides)).items(), key=lambda each: each[0] != "variants"
     ):
         unsweep(tree, key, where)
         _assign(tree, key, value, where)
-    _anchor_data(tree.get("data"), Path())
+    _anchor(tree, Path())
     settings = Settings.read(tree, where)
     points(settings, where)
     return name, settings
@@ -98,9 +98,11 @@ def _assign(tree: dict[str, Any], key: str, value: Any, where: str) -> None:
     assign(tree, key, value, where)
 
 
-def _anchor_data(data: Any, folder: Path) -> None:
-    """Makes the paths among the data settings absolute, with `folder` as their start."""
-    if not isinstance(data, dict):
+def _anchor(tree: dict[str, Any], folder: Path) -> None:
+    """Makes the paths of data absolute, with `folder` as their start."""
+    if is_path(name := tree.get("benchmark")) and Path(name).suffix:  # type: ignore[arg-type]
+        tree["benchmark"] = str((folder / Path(str(name)).expanduser()).resolve())
+    if not isinstance(data := tree.get("data"), dict):
         return
     joins = data["join"].values() if isinstance(data.get("join"), dict) else ()
     for holder, key in [(data, "source"), (data, "asset_table"), *((j, "source") for j in joins)]:
@@ -138,7 +140,7 @@ def _parse(text: str | bytes, where: str) -> Any:
 def _anchored(value: Any, folder: Path) -> Any:
     """Code that a config file names is found from that file's folder."""
     if isinstance(value, dict):
-        return {key: _anchored(each, folder) for key, each in value.items()}
+        return {_anchored(key, folder): _anchored(each, folder) for key, each in value.items()}
     if isinstance(value, list):
         return [_anchored(each, folder) for each in value]
     if isinstance(value, str) and re.fullmatch(r".+\.py:\w+", value):

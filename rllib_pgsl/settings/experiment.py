@@ -1,6 +1,6 @@
 """A whole experiment: one setting, and how to vary, split and run it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -9,10 +9,9 @@ from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.data import DataSettings, Moment, Name
 from rllib_pgsl.settings.features import FeatureSettings
 from rllib_pgsl.settings.market import MarketSettings
-from rllib_pgsl.settings.training import MAX_BYTES, Fraction, Training
+from rllib_pgsl.settings.prior import Prior, available, named_by
+from rllib_pgsl.settings.training import MAX_BATCH, MAX_BYTES, Fraction, Training
 
-MAX_BATCH = 1_000_000
-"""Steps in one agent's update. Each takes about a kilobyte for the backward pass."""
 SECTIONS = ("data", "market", "features", "split", "search")
 
 
@@ -64,6 +63,8 @@ class SplitSettings(Section):
     """Whether each fold trains from the first date, or on a window of fixed length."""
     refit: bool = True
     """Add a last fold on the newest data, with no test period, for `predict`."""
+    retrain: Literal["refit", "all", "none"] = "refit"
+    """The folds whose chosen setting then trains again, on the validation period too."""
 
 
 class Range(Section):
@@ -113,6 +114,14 @@ class SearchSettings(Section):
         return self
 
 
+class MarketSpec(NamedTuple):
+    """The settings that turn prices into a market."""
+
+    features: FeatureSettings
+    market: MarketSettings
+    prior: Prior
+
+
 class Settings(Training):
     description: Annotated[str, BeforeValidator(lambda given: given or "")] = ""
     """A line for the report."""
@@ -135,8 +144,14 @@ class Settings(Training):
     """Lists of values to cross, such as `lr: [0.001, 0.01]`."""
     variants: Annotated[dict[Name, Overrides], BeforeValidator(lambda given: given or {})] = {}
     """Named sets of changes. Each is crossed with `grid`, and may have a `grid` of its own."""
+    preferred: Overrides = {}
+    """Changes for every setting that can take them all. Any other setting goes without them."""
     choose: Name | None = None
     """Score the setting with this name, rather than the best on validation."""
+    prior_confidence: float = Field(0.95, ge=0.5, lt=1)
+    """How sure validation must make a fold that a trained setting beats the unchanged prior."""
+    benchmark: Name = "hold"
+    """What the verdict is against: `hold`, `cash`, `equal_risk`, `prior`, a baseline or prices."""
     shuffles: int = Field(0, ge=0, le=1000)
     """Also train each setting on this many shuffles of the last tested fold's returns."""
     test_curves: bool = False
@@ -153,6 +168,7 @@ class Settings(Training):
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         because = "the Policy stack" if self.stack == "policy" else None
+        self.refuse_mean_positions(self.market, because)
         self.refuse_unsupported(self.market.reward, stepwise_because=because)
         if self.batch_steps > MAX_BATCH:
             raise ValueError(
@@ -167,9 +183,24 @@ class Settings(Training):
             raise ValueError(f"method '{self.method}' takes neither 'stack' nor 'num_env_runners'.")
         if not self.split.validation and (self.search.steered or self.search.asha or self.patience):
             raise ValueError("Optuna, ASHA and 'patience' need split.validation above 0.")
+        if self.market.couples_assets and self.asset is not None:
+            raise ValueError("'neutral' and a portfolio's target need one agent for all assets.")
+        if not self.prior and (self.benchmark == "prior" or self._changed("prior_confidence")):
+            raise ValueError("there is no 'prior' for 'benchmark' or 'prior_confidence' to use.")
         if self.test_curves and self.split.validation:
             raise ValueError("'test_curves' needs split.validation: 0, so that nothing is chosen.")
         return self
+
+    @property
+    def spec(self) -> MarketSpec:
+        features = self.features.given({*self.data.join, *self.data.extra_columns})
+        return MarketSpec(features, self.market, available(self.prior, self.data))
+
+    @property
+    def deciding_code(self) -> list[str]:
+        """The user's code that decisions depend on."""
+        network = [self.network] if self.network else []
+        return [*network, *self.features.code, *named_by(self.prior, "function")]
 
     @property
     def agents_per_trial(self) -> int:

@@ -28,7 +28,7 @@ def _copied(value: Any) -> Any:
 
 def unsweep(tree: dict[str, Any], key: str, where: str) -> None:
     """An override pins its setting, so the config's sweep over it must go."""
-    holders = [(tree, "grid"), (tree.get("search"), "space")]
+    holders = [(tree, "grid"), (tree, "preferred"), (tree.get("search"), "space")]
     variants = tree.get("variants")
     for name, changes in variants.items() if isinstance(variants, dict) else ():
         if key != "grid" and isinstance(changes, dict) and key in dotted(changes):

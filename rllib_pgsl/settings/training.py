@@ -7,6 +7,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from rllib_pgsl.methods import METHODS, Method
 from rllib_pgsl.settings.base import Listed, Plugin, Section
+from rllib_pgsl.settings.market import MarketSettings
+from rllib_pgsl.settings.prior import Prior
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Estimator = Literal["monte_carlo", "td", "gae"]
@@ -16,8 +18,11 @@ READ_BY = {
     for option in sorted(set().union(*(method.options for method in METHODS.values())))
 }
 """Options that only some methods read. Changing one for another method is refused."""
-PER_AGENT = ("lr", "lr_end", "epsilon", "epsilon_end", "entropy_coeff")
+PER_AGENT = ("lr", "lr_end", "epsilon", "epsilon_end", "entropy_coeff", "kl_coeff")
 """Options in which the agents of one batch may differ."""
+MAX_BATCH = 1_000_000
+"""Steps in one agent's update. Each takes about a kilobyte for the backward pass."""
+_OVER_TIME = ("gamma", "weight", "advantage", "critic_target", "gae_lambda")
 MAX_BYTES = {"cpu": 8e9, "cuda": 32e9}
 """What one batch of seeds may take to train."""
 _LEAST_STEPS = 2048  # A default episode. Scoring passes as many rows, however short a batch is.
@@ -58,6 +63,11 @@ class Training(Section):
     """Otherwise sample from the policy (`mix`, unbiased), or take its argmax (`greedy`)."""
     entropy_coeff: float = Field(0.0, ge=0)
     """Weight of the entropy bonus."""
+    prior: Prior = ()
+    """The rule that the agent starts from: `hold`, `cash`, `trend`, `sign:COLUMN`, `file.py:name`,
+    or a list or weighted mapping of those."""
+    kl_coeff: float = Field(0.01, ge=0)
+    """How firmly the agent is held to its prior: the reward for one bar that a nat of KL costs."""
     gamma: Fraction = 0.99
     """Discount for each step."""
 
@@ -95,16 +105,20 @@ class Training(Section):
     @model_validator(mode="after")
     def _options_suit_the_method(self) -> Self:
         for option, readers in READ_BY.items():
-            changed = getattr(self, option) != type(self).model_fields[option].default
-            if changed and self.method not in readers:
+            if self._changed(option) and self.method not in readers:
                 raise ValueError(
                     f"method '{self.method}' has no option '{option}', which is for "
                     f"{', '.join(readers)}. Remove one of the two."
                 )
+        if not self.prior and self._changed("kl_coeff"):
+            raise ValueError("'kl_coeff' needs a 'prior'. For a uniform one, set entropy_coeff.")
         if self.updates is None and (self.lr_end, self.epsilon_end) != (None, None):
             raise ValueError("'lr_end' and 'epsilon_end' need 'updates', the schedule's length.")
         self.refuse_oversized(*self._batch())
         return self
+
+    def _changed(self, option: str) -> bool:
+        return getattr(self, option) != type(self).model_fields[option].default
 
     def _batch(self) -> tuple[int, int]:
         """Its seeds, and the steps of each. Only a market can tell the length of its episodes."""
@@ -138,6 +152,27 @@ class Training(Section):
                 f"method '{self.method}' needs the batched market, which {stepwise_because} "
                 f"rules out. Use one of {', '.join(READ_BY['epsilon_form'])}."
             )
+
+    def refuse_mean_positions(self, market: MarketSettings, stepwise_because: str | None) -> None:
+        """Refuse what cannot go with mean positions, if the market has them."""
+        obstacles = {
+            str(stepwise_because): bool(stepwise_because),
+            f"method '{self.method}'": self.traits.built_in,
+            "mode 'orders'": market.mode == "orders",
+            "reward 'differential_sharpe'": market.reward == "differential_sharpe",
+            **{f"'{option}'": self._changed(option) for option in _OVER_TIME},
+        }
+        obstacle = next((name for name, applies in obstacles.items() if applies), None)
+        if obstacle and market.act == "mean":
+            raise ValueError(
+                f"market.act 'mean' trains on the whole portfolio's gradient, and cannot go with "
+                f"{obstacle}. Remove one of the two."
+            )
+
+    @property
+    def starts_from_prior(self) -> bool:
+        """RLlib's own algorithms cannot. For them the prior is only an input and a rival."""
+        return bool(self.prior) and not self.traits.built_in
 
     @property
     def traits(self) -> Method:

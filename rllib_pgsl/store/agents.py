@@ -12,7 +12,7 @@ from rllib_pgsl.arrays import Arrays
 from rllib_pgsl.store.folder import RunFolder
 
 # Format 1 kept a batch in one file, named `seeds0-4`, whose arrays lead with an axis of seeds.
-_FILE = re.compile(r"(\w+)-fold(\d+)-shuffle(\d+)-seeds?(\d+)(?:-(\d+))?\.safetensors")
+_FILE = re.compile(r"(\w+)-fold(\d+)-shuffle(\d+)-seeds?(\d+)(?:-(\d+))?(-retrained)?\.safetensors")
 
 
 class AgentId(NamedTuple):
@@ -22,6 +22,7 @@ class AgentId(NamedTuple):
     fold: int
     shuffle: int
     seed: int
+    retrained: bool = False
 
 
 class AgentStore:
@@ -34,7 +35,7 @@ class AgentStore:
                 fold, shuffle, first = map(int, match.groups()[1:4])
                 for row, seed in enumerate(range(first, int(match[5] or first) + 1)):
                     place = f"trials/{path.name}", row if match[5] else None
-                    self.stored[AgentId(match[1], fold, shuffle, seed)] = place
+                    self.stored[AgentId(match[1], fold, shuffle, seed, bool(match[6]))] = place
 
     def refuse_damaged(self) -> None:
         """Reads each file's header, which also tells whether it is cut short."""
@@ -44,7 +45,9 @@ class AgentStore:
                     safetensors.safe_open(path, "numpy")
 
     def save(self, agent: AgentId, outcome: Arrays) -> None:
-        name = "trials/{}-fold{}-shuffle{}-seed{}.safetensors".format(*agent)
+        name = "trials/{}-fold{}-shuffle{}-seed{}{}.safetensors".format(
+            *agent[:4], "-retrained" * agent.retrained
+        )
         self.folder.write_arrays(name, outcome)
         self.stored[agent] = name, None
 

@@ -44,7 +44,7 @@ def save_ensembles(folder: RunFolder, ensembles: Sequence[Ensemble]) -> None:
         }
         settings = ensemble.settings.model_dump(mode="json", exclude={"grid", "variants", "search"})
         scaling = {"feature_names": ensemble.feature_names, "scaler": asdict(ensemble.scaler)}
-        code = {each: str(plugins.version(each)) for each in _code(ensemble.settings)}
+        code = {each: str(plugins.version(each)) for each in ensemble.settings.deciding_code}
         index.append(entry | scaling | {"code": code, "settings": settings})
     folder.write_json(_INDEX, index)
 
@@ -57,7 +57,7 @@ def load_ensembles(folder: RunFolder, trust_code: bool = False) -> list[Ensemble
         trained = {
             reference: Fingerprint(*entry["code"][reference].split("+"))
             for ensemble, entry in zip(ensembles, index, strict=True)
-            for reference in _code(ensemble.settings)
+            for reference in ensemble.settings.deciding_code
         }
     if not trust_code and (unknown := [each for each in trained if not is_trusted(each)]):
         raise InputError(
@@ -83,8 +83,3 @@ def _load(folder: RunFolder, entry: dict[str, Any]) -> Ensemble:
         Scaler(**entry["scaler"]),
         folder.read_arrays(entry["file"]),
     )
-
-
-def _code(settings: Settings) -> list[str]:
-    """The user's code that decisions depend on."""
-    return [each for each in (settings.features.function, settings.network) if each]

@@ -24,7 +24,7 @@ _MANIFEST_KEYS = {"settings", "data", "versions"}
 _LOCK, _PARTIAL = ".lock", ".partial"
 TABLES = (
     *("trials", "returns", "settings", "curves", "shuffles"),
-    *("portfolio", "strategies", "folds", "assets", "sensitivity", "ranking"),
+    *("portfolio", "strategies", "folds", "assets", "sensitivity", "ranking", "steps"),
 )
 _OUR_NAMES = (*TABLES, "resolved", "summary", "report", "agents", "checkpoints", "tensorboard")
 

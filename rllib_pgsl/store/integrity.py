@@ -10,6 +10,8 @@ from rllib_pgsl.store.folder import RunFolder
 
 def whole_table(folder: RunFolder, summary: Mapping[str, Any], name: str) -> pd.DataFrame:
     """A table, or an InputError if it has lost rows since the run wrote it."""
+    if name == "steps" and "learning" not in summary:  # Format 1 had no sizing or prior.
+        return pd.DataFrame()
     table = folder.table(name)
     with folder.reading(f"{name}.csv"):
         if "table_rows" in summary:

@@ -42,9 +42,8 @@ def predict(
         names = {next(iter(trained)): assets[0].name}
         assets = [replace(assets[0], name=next(iter(trained)))]
     _check_frequency(assets, trained)
-    for features, market in {(each.settings.features, each.settings.market) for each in ensembles}:
-        if features.function:
-            make_market(assets, features, market, check=True)
+    for spec in {each.settings.spec for each in ensembles if each.settings.deciding_code}:
+        make_market(assets, *spec, check=True)
     decisions = list(replay(ensembles, assets))
     if not decisions:
         raise InputError(_no_decision(ensembles, assets))

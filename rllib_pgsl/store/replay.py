@@ -8,7 +8,7 @@ import numpy as np
 
 from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.errors import InputError
-from rllib_pgsl.learning.decisions import decide, probabilities
+from rllib_pgsl.learning.decisions import decide_stored, probabilities
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.market.market import Market, make_market
 from rllib_pgsl.store.ensembles import Ensemble
@@ -30,6 +30,8 @@ class Decisions:
     def probabilities(self) -> dict[int, dict[str, float]]:
         """At each asset's last cell, by action: the level that it leads to, or `keep`."""
         market, columns = self.ensemble.scaler(self.market), self.market.panel.columns
+        if not self.ensemble.weights:  # The unchanged prior has none.
+            return {asset: {} for asset in columns}
         last = np.array([cells[-1] for cells in columns.values()])
         held = [self.levels[c[-2]] if len(c) > 1 else self.opening[a] for a, c in columns.items()]
         network = Network.restored(self.ensemble.settings, market, self.ensemble.weights)
@@ -51,14 +53,15 @@ def replay(ensembles: Sequence[Ensemble], assets: Sequence[Asset]) -> Iterator[D
             for other in ensembles
             if other.fold > ensemble.fold and other.settings.asset == settings.asset
         ]
-        market = market_of(settings.features, settings.market).of_asset(settings.asset)
+        market = market_of(*settings.spec).of_asset(settings.asset)
         decided = market.panel.decided
         market = market.where((decided >= ensemble.since) & (decided < min(later, default=_NEVER)))
         if market.feature_names != ensemble.feature_names:
-            raise InputError(f"{settings.features.function} gives other columns than in training.")
+            raise InputError("The features differ from training's. Check the groups and your code.")
         if len(market):
-            network = Network.restored(settings, market, ensemble.weights)
-            levels = decide(network, ensemble.scaler(market), "ensemble", held)[0]
+            levels = decide_stored(settings, ensemble.weights, ensemble.scaler(market), held=held)[
+                0
+            ]
             yield Decisions(ensemble, market, levels, held.copy())
             for asset, cells in market.panel.columns.items():
                 held[asset] = levels[cells[-1]]

@@ -90,7 +90,7 @@ def test_argmax_decisions_equal_a_loop_over_days(prices, given_market, block):
             state = actions.successors[action, state]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("rllib_pgsl.learning.decisions._BLOCK", block)
-        assert decide(network, market, "both")[-1].tolist() == expected.tolist()
+        assert decide(network, market, np.full((1, 3), 1 / 3))[0].tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("method", OURS)

@@ -25,6 +25,8 @@ class Fold:
     test_start: np.datetime64
     test_end: np.datetime64 | None
     """None for the last fold, which refits for `predict` and has no test period."""
+    retrained: bool = False
+    """It has made its choice, and now trains on its validation period too."""
 
     def train(self, market: Market) -> Market:
         until = self.test_start if self.valid_start is None else self.valid_start

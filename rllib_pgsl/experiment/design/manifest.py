@@ -25,7 +25,13 @@ def make_manifest(study: Study) -> dict[str, Any]:
     settings = study.settings
     search = settings.search.model_dump(mode="json", exclude={"trials", "time_budget_s"})
     split = settings.split.model_dump(mode="json")
-    fixed = {"data": study.data_hash, "split": split, "search": search, "choose": settings.choose}
+    fixed: dict[str, Any] = {
+        "data": study.data_hash,
+        "split": split,
+        "search": search,
+        "choose": settings.choose,
+    }
+    fixed["prior_confidence"] = settings.prior_confidence
     return {
         "format_version": FORMAT_VERSION,
         "name": study.name,
@@ -66,6 +72,8 @@ def continued(folder: RunFolder, manifest: dict[str, Any], trust_code: bool) -> 
     if not AgentStore(folder).stored:
         return manifest
     old = _stored_manifest(folder, manifest)
+    if old["format_version"] == 1 or "retrain" in old:  # Its refit stays as it was stored.
+        manifest = manifest | {"retrain": "none"}
     if "code" in old:
         return manifest | {"rounded_draws": old.get("rounded_draws", 0)}
     unchecked = {
@@ -85,7 +93,10 @@ def continued(folder: RunFolder, manifest: dict[str, Any], trust_code: bool) -> 
 
 def _seeds_by_setting(folder: RunFolder) -> dict[str, int]:
     """For each setting that has a stored agent, one more than its highest seed."""
-    by_seed = sorted(AgentStore(folder).stored, key=lambda agent: agent.seed)
+    by_seed = sorted(
+        (each for each in AgentStore(folder).stored if not each.retrained),
+        key=lambda agent: agent.seed,
+    )
     return {agent.setting: agent.seed + 1 for agent in by_seed}
 
 
@@ -102,7 +113,9 @@ def _stored_manifest(folder: RunFolder, new: dict[str, Any]) -> dict[str, Any]:
                 and new["data"]["hash"].encode() in (folder.path / REPORT).read_bytes()
                 and (not new["code"] or stored.keys() <= new["points"].keys())
             ):
-                return {key: value for key, value in new.items() if key != "code"}
+                return {key: value for key, value in new.items() if key != "code"} | {
+                    "format_version": 1
+                }
         raise
 
 

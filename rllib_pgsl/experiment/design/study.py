@@ -8,25 +8,29 @@ from typing import Any
 import numpy as np
 
 from rllib_pgsl import plugins
+from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.data.load import Source, load_assets
 from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.evaluation.benchmark import LABELS, check_prices, is_price_source
 from rllib_pgsl.experiment.design.folds import Fold, make_folds
 from rllib_pgsl.experiment.design.shuffles import shuffled
 from rllib_pgsl.market.market import Market, Periods, make_market
 from rllib_pgsl.settings.candidates import Candidate, points
-from rllib_pgsl.settings.experiment import Settings
-from rllib_pgsl.settings.features import FeatureSettings, with_columns
+from rllib_pgsl.settings.data import DataSettings
+from rllib_pgsl.settings.experiment import MarketSpec, Settings
+from rllib_pgsl.settings.features import FeatureSettings
 from rllib_pgsl.settings.market import MarketSettings
+from rllib_pgsl.settings.prior import named_by, reading_for
 
 LEAST_DECISIONS = {"training": 50, "validation": 10, "test": 10}
+RESAMPLED_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
 class Dataset:
     """What decides the training and validation periods of a trial. Many settings share one."""
 
-    features: FeatureSettings
-    market: MarketSettings
+    spec: MarketSpec
     asset: str | None
     fold: Fold
     shuffle: int = 0
@@ -34,7 +38,7 @@ class Dataset:
     @classmethod
     def of(cls, candidate: Candidate, fold: Fold, shuffle: int = 0) -> "Dataset":
         settings = candidate.settings
-        return cls(settings.features, settings.market, settings.asset, fold, shuffle)
+        return cls(settings.spec, settings.asset, fold, shuffle)
 
 
 class Study:
@@ -43,13 +47,13 @@ class Study:
         self.name, self.settings = name, settings
         outline = points(settings, name)  # Before the assets' names are known.
         extremes = dict.fromkeys(
-            point.varying({key: value}, name).settings.features
+            point.varying({key: value}, name).settings.spec.features
             for point in outline
             for key, span in settings.search.space.items()
             for value in span.extremes
         )
-        features = {point.settings.features for point in outline} | set(extremes)
-        self.reading = with_columns(settings.data, *sorted(features, key=lambda f: f.columns))
+        features = {point.settings.spec.features for point in outline} | set(extremes)
+        self.reading = reading_for(settings.data, features, settings.spec.prior)
         self.assets = load_assets(self.reading.source if source is None else source, self.reading)
         names = [asset.name for asset in self.assets]
         self.points = points(settings, name, names)
@@ -65,9 +69,18 @@ class Study:
         self._market = lru_cache(maxsize=2)(self._make_market)
         self.periods = lru_cache(maxsize=1)(self._periods)
         for each in extremes:
-            self._require(Dataset(each, settings.market, None, self.folds[0]))
+            self._require(Dataset(settings.spec._replace(features=each), None, self.folds[0]))
         self.pairs = self._pairs()
         """The (fold, point) pairs to train."""
+        self.benchmark_prices = self._benchmark_prices()
+        self.retrain = settings.split.retrain
+        self.weighs_prior = bool(
+            settings.prior and settings.split.validation and not settings.choose
+        )
+        """Whether a fold keeps the prior unless validation shows a trained setting to be better."""
+        cells = sum(len(asset.bars) for asset in self.assets)
+        self.resamples = int(np.clip(RESAMPLED_CELLS // cells, 10, 50)) * (settings.seeds > 1)
+        """How many times the seeds are resampled, to show how much of the result is their luck."""
 
     @cached_property
     def data_hash(self) -> str:
@@ -77,6 +90,8 @@ class Study:
             total.update(f"{name}/{asset.bars_per_year}".encode())
             total.update(asset.bars.index.as_unit("us").to_numpy().tobytes())
             total.update(asset.bars.to_numpy().tobytes())
+            if self.reading.asset_table:
+                total.update(f"{asset.group} {asset.fee_bps} {asset.borrow_bps}".encode())
         return total.hexdigest()[:16]
 
     @cached_property
@@ -90,9 +105,13 @@ class Study:
     def last_tested(self) -> Fold:
         return self.folds[self.settings.split.folds - 1]
 
-    def market(self, features: FeatureSettings, terms: MarketSettings) -> Market:
+    def retrains(self, fold: Fold) -> bool:
+        wanted = self.retrain == "all" or (self.retrain == "refit" and fold.test_end is None)
+        return wanted and fold.valid_start is not None
+
+    def market(self, spec: MarketSpec) -> Market:
         """The whole history. For the driver alone, like all that holds a test period."""
-        return self._market(features, terms, 0, None)
+        return self._market(spec, 0, None)
 
     def test_market(self, dataset: Dataset) -> Market | None:
         """None for a shuffle, or where the fold has no test period for this asset."""
@@ -101,18 +120,19 @@ class Study:
 
     def market_of(self, dataset: Dataset) -> Market:
         until = dataset.fold.test_start if dataset.shuffle else None
-        market = self._market(dataset.features, dataset.market, dataset.shuffle, until)
+        market = self._market(dataset.spec, dataset.shuffle, until)
         return market.of_asset(dataset.asset)
 
-    def _make_market(
-        self, features: FeatureSettings, terms: MarketSettings, shuffle: int, until: Any
-    ) -> Market:
+    def _make_market(self, spec: MarketSpec, shuffle: int, until: Any) -> Market:
         if shuffle:
-            return make_market(shuffled(self.assets, until, shuffle), features, terms)
-        market = make_market(self.assets, features, terms, check=features not in self._checked)
-        if features.function and features not in self._checked:
-            key = f"{plugins.version(features.function)} {market.feature_names}"
-            by_asset = market.features[np.concatenate(list(market.panel.columns.values()))]
+            return make_market(shuffled(self.assets, until, shuffle), *spec)
+        features = spec.features
+        market = make_market(self.assets, *spec, check=features not in self._checked)
+        code = [*features.code, *named_by(spec.prior, "function")]
+        if code and features not in self._checked:
+            key = f"{' '.join(str(plugins.version(each)) for each in code)} {market.feature_names}"
+            seen = market.features if market.prior is None else np.c_[market.features, market.prior]
+            by_asset = seen[np.concatenate(list(market.panel.columns.values()))]
             self.feature_hashes[key] = hashlib.sha256(by_asset.tobytes()).hexdigest()[:16]
         self._checked.add(features)
         return market
@@ -120,6 +140,21 @@ class Study:
     def _periods(self, dataset: Dataset) -> Periods:
         market = self.market_of(dataset)
         return Periods.of(dataset.fold.train(market), dataset.fold.valid(market))
+
+    def _benchmark_prices(self) -> list[Asset] | None:
+        name, settings = self.settings.benchmark, self.settings
+        if name == "sized_hold" and (not self.terms.sized or self.terms.neutral):
+            raise InputError("benchmark: 'sized_hold' needs sizing that is not neutral.")
+        if not is_price_source(name):
+            return None
+        shared = settings.data.model_dump(include={"end", "interval", "adjusted", "real_jumps"})
+        try:
+            prices = load_assets(name, DataSettings(**shared))
+        except InputError as error:
+            raise InputError(f"benchmark: {error} Or name one of: {', '.join(LABELS)}.") from None
+        test = self.folds[0].test_start, self.last_tested.test_end
+        check_prices(name, prices, self.market(self.points[0].settings.spec).between(*test).panel)  # type: ignore[arg-type]
+        return prices
 
     def _pairs(self) -> list[tuple[Fold, Candidate]]:
         """A lone asset sits out the folds from before it lists, and after it is gone."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rllib_pgsl.arrays import Arrays, section
 from rllib_pgsl.experiment.design.study import Dataset, Study
-from rllib_pgsl.learning.decisions import Who, decide
+from rllib_pgsl.learning.decisions import decide, decide_stored
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.market.ledger import sharpe
 from rllib_pgsl.market.market import Market
@@ -27,22 +27,22 @@ class Score:
     candidate: Candidate
     dataset: Dataset
     outcomes: list[Arrays]
-    """By seed."""
+    """By seed. There are none for the unchanged prior."""
 
     def by_seed(self, name: str) -> np.ndarray:
-        return np.stack([outcome[name] for outcome in self.outcomes])
+        return np.array([outcome[name] for outcome in self.outcomes])
 
     def curves(self, name: str) -> np.ndarray:
         """[seeds, iterations], NaN after a seed stopped."""
         lengths = [len(outcome["curve/update"]) for outcome in self.outcomes]
-        curves = np.full((len(lengths), max(lengths)), np.nan)
+        curves = np.full((len(lengths), max(lengths, default=1)), np.nan)
         for curve, length, outcome in zip(curves, lengths, self.outcomes, strict=True):
             curve[:length] = outcome.get(f"curve/{name}", np.nan)
         return curves
 
     def at_kept(self, name: str) -> np.ndarray:
         """[seeds] A curve's value for the weights that were kept."""
-        values = self.curves(name)[range(len(self.outcomes)), self.by_seed("kept")]
+        values = self.curves(name)[np.arange(len(self.outcomes)), self.by_seed("kept").astype(int)]
         return np.where(self.by_seed("diverged"), np.nan, values)
 
     @cached_property
@@ -52,7 +52,8 @@ class Score:
     @property
     def weights(self) -> Arrays:
         return {
-            name: self.by_seed(f"weights/{name}") for name in section(self.outcomes[0], "weights")
+            name: self.by_seed(f"weights/{name}")
+            for name in section(next(iter(self.outcomes), {}), "weights")
         }
 
     @cached_property
@@ -62,37 +63,60 @@ class Score:
         inputs = periods.train.feature_names, periods.scaler
         return Ensemble(fold.index, fold.test_start, *setting, *inputs, self.weights)
 
-    @cached_property
-    def valid_returns(self) -> pd.Series | None:
-        """The seed ensemble's portfolio returns."""
-        market = self.study.periods(self.dataset).valid
-        if market is None or self.status == "diverged":
-            return None
-        return pd.Series(self._returns(market, "ensemble")[0], market.panel.calendar)
+    def unchanged_prior(self) -> "Score":
+        """The prior, on the same cells."""
+        return Score(self.study, self.candidate.unchanged_prior(), self.dataset, [])
+
+    @property
+    def mix(self) -> np.ndarray:
+        """[1 + resamples, seeds] The weights of the seed ensemble, and then of its resamples."""
+        evenly = np.full(seeds := self.study.settings.seeds, 1 / seeds)
+        drawn = np.random.default_rng(0).multinomial(seeds, evenly, self.study.resamples)
+        return np.vstack([evenly, drawn / seeds])
 
     @cached_property
-    def valid(self) -> float:
-        """What a setting is chosen by."""
+    def validation(self) -> np.ndarray:
+        """[1 + resamples, dates] Portfolio returns, on no dates if there are none to choose by."""
         market = self.study.periods(self.dataset).valid
-        if market is None or self.valid_returns is None:
-            return np.nan
-        return float(sharpe(self.valid_returns.to_numpy(), market.panel.dates_per_year))
+        if market is None or self.status == "diverged":
+            return np.empty((len(self.mix), 0))
+        return self.returns(market, self.mix)
+
+    @cached_property
+    def valid_sharpes(self) -> np.ndarray:
+        """[1 + resamples] What a setting is chosen by."""
+        market = self.study.periods(self.dataset).valid
+        if market is None or not self.validation.size:
+            return np.full(len(self.mix), np.nan)
+        return sharpe(self.validation, market.panel.dates_per_year)
+
+    def valid_returns(self) -> pd.Series | None:
+        market = self.study.periods(self.dataset).valid
+        if market is None or not self.validation.size:
+            return None
+        return pd.Series(self.validation[0].copy(), market.panel.calendar)
+
+    def release(self) -> None:
+        """Forget the validation returns, which may be large."""
+        vars(self).pop("validation", None)
 
     def tested(self) -> tuple[np.ndarray, float, pd.Series | None]:
         """Each seed's test Sharpe, the ensemble's, and the ensemble's returns. Each starts flat."""
-        diverged, market = self.by_seed("diverged"), self.study.test_market(self.dataset)
+        diverged, market = self.by_seed("diverged") > 0, self.study.test_market(self.dataset)
         if market is None:
             return np.full(len(diverged), np.nan), np.nan, None
-        returns = self._returns(market, "both")
+        alone = np.eye(len(diverged), self.mix.shape[1])
+        returns = self.returns(market, np.vstack([alone, self.mix[:1]]))
         *seeds, ensemble = sharpe(returns, market.panel.dates_per_year)
         by_seed = np.where(diverged, np.nan, seeds)
         if diverged.any():
             return by_seed, np.nan, None
         return by_seed, float(ensemble), pd.Series(returns[-1].copy(), market.panel.calendar)
 
-    def _returns(self, market: Market, who: Who) -> np.ndarray:
-        network = Network.restored(self.candidate.settings, market, self.weights)
-        return market.ledger.returns(market.positions(decide(network, market, who)))
+    def returns(self, market: Market, mix: np.ndarray) -> np.ndarray:
+        """[ensembles, dates] The portfolio's."""
+        levels = decide_stored(self.candidate.settings, self.weights, market, mix)
+        return np.stack([market.ledger.returns(market.positions(each)) for each in levels])
 
 
 def as_stored(study: Study, candidate: Candidate, dataset: Dataset, outcome: Arrays) -> Arrays:

@@ -17,8 +17,8 @@ def _heading(scored: Score) -> Row:
     return {
         "setting": candidate.name,
         "method": candidate.method,
-        "lr": candidate.settings.lr,
-        "epsilon": candidate.settings.epsilon,
+        "lr": candidate.settings.lr if scored.outcomes else np.nan,
+        "epsilon": candidate.settings.epsilon if scored.outcomes else np.nan,
     }
 
 
@@ -44,11 +44,11 @@ def setting_row(scored: Score, seed_test_sharpe: np.ndarray, test_sharpe: float)
         "status": scored.status,
         "chosen": False,
         "seeds": len(train),
-        "train_sharpe": train.mean(),
+        "train_sharpe": _mean(train),
         "train_sharpe_sd": _deviation(train),
-        "valid_sharpe": scored.valid,
+        "valid_sharpe": scored.valid_sharpes[0],
         "test_sharpe": test_sharpe,
-        "seed_test_sharpe": seed_test_sharpe.mean(),
+        "seed_test_sharpe": _mean(seed_test_sharpe),
         "seed_test_sharpe_sd": _deviation(seed_test_sharpe),
         "env_steps": round(np.nanmax(scored.curves("env_steps"), 1).sum()),
         "seconds": np.nanmax(scored.curves("seconds"), 1).sum(),
@@ -80,6 +80,10 @@ def frame(rows: Sequence[Row]) -> pd.DataFrame:
     by_row = (np.broadcast_arrays(*map(np.atleast_1d, row.values())) for row in rows)
     columns = map(np.concatenate, zip(*by_row, strict=True))
     return pd.DataFrame(dict(zip(rows[0], columns, strict=True)))
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else np.nan
 
 
 def _deviation(values: np.ndarray) -> float:

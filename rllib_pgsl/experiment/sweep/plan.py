@@ -5,7 +5,7 @@ A search is resumed by replaying it: its draws depend only on its seed and on st
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rllib_pgsl.experiment.design.folds import Fold
 from rllib_pgsl.experiment.design.study import Dataset, Study
 from rllib_pgsl.settings.candidates import Candidate
+from rllib_pgsl.settings.training import MAX_BATCH
 from rllib_pgsl.store.agents import AgentId, AgentStore
 
 if TYPE_CHECKING:
@@ -43,13 +44,13 @@ class Search:
 
     def propose(self) -> list[Candidate]:
         """The next settings to try. None are left when it gives none."""
-        search = self.study.settings.search
+        search = self.point.settings.search
         if not search.space:
             return [] if self.tried else [self.point]
         from rllib_pgsl.experiment.sweep.draws import Draws  # Late, like `score`.
 
         self.draws = self.draws or Draws(search, self.point, self.rounded_draws)
-        return self.draws.next(lambda each: self.score(each).valid)
+        return self.draws.next(lambda each: self.score(each).valid_sharpes[0])
 
     def agents(self, candidate: Candidate, shuffle: int = 0) -> list["Agent"]:
         return [Agent(self, candidate, shuffle, seed) for seed in range(candidate.settings.seeds)]
@@ -72,7 +73,8 @@ class Agent(NamedTuple):
 
     @property
     def id(self) -> AgentId:
-        return AgentId(self.candidate.id, self.search.fold.index, self.shuffle, self.seed)
+        fold = self.search.fold
+        return AgentId(self.candidate.id, fold.index, self.shuffle, self.seed, fold.retrained)
 
     @property
     def stored(self) -> bool:
@@ -92,8 +94,9 @@ class Trial:
         """The name and place of each setting's seeds."""
         parts, start = {}, 0
         for candidate, group in groupby(self.agents, lambda agent: agent.candidate):
-            _, fold, shuffle, first = self.ids[start]
+            _, fold, shuffle, first, retrained = self.ids[start]
             stop, where = start + len(list(group)), f", shuffle {shuffle}" * bool(shuffle)
+            where += ", retrained" * retrained
             name = f"{candidate.name}, fold {fold}{where}, seeds {first}-{self.ids[stop - 1].seed}"
             parts[name], start = slice(start, stop), stop
         return parts
@@ -115,6 +118,8 @@ class Plan:
     def __init__(self, searches: Iterable[Search], mixes: bool = True) -> None:
         self.searches, self.mixes = list(searches), mixes
         self.outstanding = 0
+        self.then: Callable[[], list[Search]] | None = None
+        """Gives the searches that follow once all others are done, for the same Tune run."""
         self.failures: dict[Candidate, str] = {}
         self._ready, self._queue = deque(self.searches), deque[Trial]()
         self.start_clock()
@@ -123,10 +128,16 @@ class Plan:
         self._started = time.monotonic()
 
     def has_trial(self) -> bool:
+        if not self._refill() and self.then and not (self.outstanding or self.failures):
+            self._ready += self.then()
+            self.then = None
+        return self._refill()
+
+    def _refill(self) -> bool:
         agents: list[Agent] = []
         # A grid is known in advance, so it is packed as a whole.
         while not self._queue and self._ready:
-            if agents and self._ready[0].study.settings.search.space:
+            if agents and self._ready[0].point.settings.search.space:
                 break
             agents += self._advance(self._ready.popleft())
         self._queue += self._packed(agents)
@@ -146,7 +157,7 @@ class Plan:
         self.outstanding -= 1
         for search, *_ in trial.agents:
             search.pending -= 1
-            if not search.pending and search.study.settings.search.steered:
+            if not search.pending and search.point.settings.search.steered:
                 self._ready.append(search)
 
     def fail(self, trial: Trial, reason: str) -> None:
@@ -174,13 +185,13 @@ class Plan:
         wanted = [a for c in new.values() for n in search.shuffles for a in search.agents(c, n)]
         agents = [agent for agent in wanted if not agent.stored]
         # A search's first draw always runs, and so does one that is partly stored.
-        budget = search.study.settings.search.time_budget_s
+        budget = search.point.settings.search.time_budget_s
         late = budget and search.tried and time.monotonic() - self._started >= budget
         if not proposed or (late and agents and len(agents) == len(wanted)):
             return []
         search.tried |= new
         search.pending += len(agents)
-        if not (agents and search.study.settings.search.steered):
+        if not (agents and search.point.settings.search.steered):
             self._ready.append(search)
         return agents
 
@@ -193,6 +204,9 @@ class Plan:
         for group in alike.values():
             settings = group[0].candidate.settings
             most = settings.agents_per_trial
+            if settings.market.act == "mean" and not settings.seeds_per_trial:
+                steps = settings.batch_steps * len(group[0].search.study.assets)
+                most = max(1, min(most, MAX_BATCH // steps))
             size = most - most % settings.seeds or most
             trials += [Trial(group[at : at + size]) for at in range(0, len(group), size)]
         return trials

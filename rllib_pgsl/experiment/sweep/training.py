@@ -1,6 +1,7 @@
 """Trains whatever a run folder still lacks. Ray starts only if something is lacking."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from threading import Thread
 from typing import Any, NamedTuple
@@ -21,33 +22,38 @@ class Launch(NamedTuple):
 
 
 def train(
-    searches: Sequence[Search], launch: Launch, begin: Callable[[], None] = lambda: None
+    searches: Sequence[Search],
+    launch: Launch,
+    begin: Callable[[], None] = lambda: None,
+    then: Callable[[], list[Search]] = list,
 ) -> None:
     """Train every agent that is not yet stored. Searches of several studies share one Ray.
 
-    `begin` is called once nothing can refuse the run, just before the first trial.
+    Args:
+        begin: Called once nothing can refuse the run, just before the first trial.
+        then: Gives the searches that depend on the results of these.
     """
-    groups: dict[bool, list[Search]] = {}
-    for search in searches:  # One Tune run takes one kind of trainable.
-        groups.setdefault(search.point.settings.traits.built_in, []).append(search)
-    # A user's logger takes a trial to be one setting.
-    plans = [Plan(group, mixes=not launch.callbacks) for group in groups.values()]
+    plans = _plans(searches, launch)
     stores = list({search.store for search in searches})
     total = sum(plan.expected_agents() for plan in plans)
 
+    def stored() -> int:
+        return sum(not agent.retrained for store in stores for agent in store.stored)
+
     def incomplete(cause: str) -> IncompleteRunError:
-        stored = sum(len(store.stored) for store in stores)
         return IncompleteRunError(
-            f"{cause}\nThe run is not complete: {stored:,} of {total:,} agents are stored in "
+            f"{cause}\nThe run is not complete: {stored():,} of {total:,} agents are stored in "
             f"{stores[0].folder.path}. Run the same command again to resume."
         )
 
     try:
-        unfinished = [plan for plan in plans if plan.has_trial()]
-        with Progress(
-            total, sum(len(store.stored) for store in stores), launch.progress
-        ) as progress:
-            _sweep_all(unfinished, launch, progress, begin)
+        with ExitStack() as running, Progress(total, stored(), launch.progress) as progress:
+            if len(plans) == 1:  # Tune's actors then stay on for what follows.
+                plans[0].then = then
+            _sweep_all(plans, launch, progress, begin, running)
+            if len(plans) > 1 and not any(plan.failures for plan in plans):
+                plans = _plans(then(), launch)
+                _sweep_all(plans, launch, progress, begin, running)
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit.
         raise incomplete("Interrupted.") from None
     except OSError as error:
@@ -59,33 +65,46 @@ def train(
         )
 
 
+def _plans(searches: Sequence[Search], launch: Launch) -> list[Plan]:
+    """One for each kind of trainable, since a Tune run takes only one."""
+    groups: dict[bool, list[Search]] = {}
+    for search in searches:
+        groups.setdefault(search.point.settings.traits.built_in, []).append(search)
+    # A user's logger takes a trial to be one setting.
+    return [Plan(group, mixes=not launch.callbacks) for group in groups.values()]
+
+
 def _sweep_all(
-    plans: Sequence[Plan], launch: Launch, progress: Progress, begin: Callable[[], None]
+    plans: Sequence[Plan],
+    launch: Launch,
+    progress: Progress,
+    begin: Callable[[], None],
+    running: ExitStack,
 ) -> None:
-    if not plans:
+    """Ray starts only if there is something to train, and runs until `running` closes."""
+    if not (plans := [plan for plan in plans if plan.has_trial()]):
         return
     from rllib_pgsl.rllib.runtime import ray_session
 
     # Starting Ray is mostly waiting, and torch takes as long to load, here and in each worker.
     loading = Thread(target=import_module, args=["torch"])
     loading.start()
-    with ray_session(
-        launch.address, preload=_FOR_TRIALS, log_to_driver=False, logging_level="ERROR"
-    ):
-        loading.join()
-        from ray.tune import TuneError
+    quietly: dict[str, Any] = {"log_to_driver": False, "logging_level": "ERROR"}
+    running.enter_context(ray_session(launch.address, preload=_FOR_TRIALS, **quietly))
+    loading.join()
+    from ray.tune import TuneError
 
-        from rllib_pgsl.experiment.sweep.capacity import check_resources
-        from rllib_pgsl.experiment.sweep.tuning import sweep
+    from rllib_pgsl.experiment.sweep.capacity import check_resources
+    from rllib_pgsl.experiment.sweep.tuning import sweep
 
-        for plan in plans:
-            check_resources(plan)
-        begin()
-        for plan in plans:
-            plan.start_clock()
-            try:
-                sweep(plan, progress, launch.callbacks)
-            except TuneError as error:  # It wraps whatever a callback raises, a full disk too.
-                raise error.__context__ or error from None
-            if not plan.finished:  # Tune returns normally from Ctrl-C.
-                raise KeyboardInterrupt
+    for plan in plans:
+        check_resources(plan)
+    begin()
+    for plan in plans:
+        plan.start_clock()
+        try:
+            sweep(plan, progress, launch.callbacks)
+        except TuneError as error:  # It wraps whatever a callback raises, a full disk too.
+            raise error.__context__ or error from None
+        if not plan.finished:  # Tune returns normally from Ctrl-C.
+            raise KeyboardInterrupt

@@ -64,6 +64,10 @@ def _config(trial: Trial, periods: Shipped) -> dict[str, Any]:
     settings, resume = trial.settings, trial.store.checkpoint(trial.ids)
     options = {name: getattr(settings, name) for name in Training.model_fields}
     options |= {name: portable(options[name]) for name in ("labels", "network") if options[name]}
+    # The market holds the prior's levels, so its code stays here. Mean positions have no discount.
+    options["prior"] = "hold" if settings.prior else ()
+    if trial.dataset.spec.market.act == "mean":
+        del options["gamma"]
     own = [vars(agent.candidate.settings) for agent in trial.agents]
     config: dict[str, Any] = options | {
         "seeds": len(trial.agents),

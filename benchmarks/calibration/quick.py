@@ -1,85 +1,22 @@
-"""Whether each printed probability is true. Run `python -m benchmarks.calibration [PART]`.
+"""The statistics alone, on simulated returns and positions."""
 
-`quick` simulates returns and positions, with no training. `procedure` puts markets through folds,
-training, early stopping and the choice of setting. Exits with 1 if a rate is out of its bounds.
-"""
-
-import argparse
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import product
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy.stats import binom
 
-from benchmarks.peers.results import table
+from benchmarks.calibration.rates import Rate, rate
 from rllib_pgsl.data.synthetic import SIGMA, noise
-from rllib_pgsl.evaluation.assess import Assessment, assess
 from rllib_pgsl.evaluation.ranking import spa_p_value, tie_p_values
-from rllib_pgsl.evaluation.significance import FEWEST_DATES_FOR_POWER, compare_sharpe
-from rllib_pgsl.experiment.design.study import Study
-from rllib_pgsl.experiment.results.backtest import backtest
-from rllib_pgsl.experiment.results.choosing import Merit, choose
-from rllib_pgsl.experiment.sweep.plan import Search, make_searches
-from rllib_pgsl.experiment.sweep.training import Launch, train
+from rllib_pgsl.evaluation.significance import (
     FEWEST_DATES_FOR_POWER,
     TILT_ALLOWANCE,
     compare_sharpe,
 )
-from rllib_pgsl.evaluation.significance import (
-from rllib_pgsl.settings.config_file import load_settings
-from rllib_pgsl.store.agents import AgentStore
-from rllib_pgsl.store.folder import RunFolder
 
 YEAR = 252
 BARS = (100, 500, 2_500)
 WARM_UP = 500
-# How often a rate that is just as claimed falls past a bound. The quick part has many more rows.
-QUICK_LUCK, PROCEDURE_LUCK = 0.002, 0.02
-SETTINGS = {
-    "split": {"folds": 3, "refit": False},
-    "seeds": 2,
-    "updates": 40,
-    "grid": {"method": ["reinforce", "supervised"], "lr": [0.003, 0.03]},
-}
-
-
-class Rate(NamedTuple):
-    """How often an event came up, and the least and most often that it may."""
-
-    event: str
-    case: str
-    count: int
-    draws: int
-    least: int
-    most: int
-
-    @property
-    def met(self) -> bool:
-        return self.least <= self.count <= self.most
-
-    def cells(self) -> tuple[str, ...]:
-        seen = f"{self.count:,} of {self.draws:,} ({self.count / self.draws:.1%})"
-        bounds = f"{self.least:,} to {self.most:,}"
-        return self.event, self.case, seen, bounds, "met" if self.met else "NOT MET"
-
-
-def rate(
-    event: str,
-    case: str,
-    happened: Sequence[bool],
-    low: float,
-    high: float,
-    luck: float = QUICK_LUCK,
-) -> Rate:
-    """The count of an event whose true rate is claimed to be between `low` and `high`."""
-    draws = len(happened)
-    least, most = int(binom.ppf(luck, draws, low)), int(binom.isf(luck, draws, high))
-    return Rate(event, case, int(sum(happened)), draws, least, most)
 
 
 def market(
@@ -206,73 +143,3 @@ def quick(draws: int) -> Iterator[Rate]:
     yield from power_rates(draws // 2)
     yield from spa_rates(draws // 2)  # `arch` resamples in a Python loop.
     yield from tie_rates(draws)
-
-
-def searches_for(folder: Path, source: str, fee_bps: float) -> list[Search]:
-    folder.mkdir()
-    study = Study(*load_settings(SETTINGS, {"data.source": source, "market.fee_bps": fee_bps}))
-    return make_searches(study, AgentStore(RunFolder(folder)))
-
-
-def judge(searches: list[Search], merit: Merit = lambda each: each.valid) -> Assessment:
-    return assess(backtest(searches[0].study, choose(searches, merit)))
-
-
-def procedure(markets: int, scratch: Path) -> Iterator[Rate]:
-    """All markets share one Ray and one Tune run. A quarter as many again have a planted signal."""
-    no_edge = [
-        searches_for(scratch / f"noise{n}", f"synthetic:noise?bars=2500&seed={n}", 0)
-        for n in range(markets)
-    ]
-    planted = [
-        searches_for(scratch / f"planted{n}", f"synthetic:planted?bars=5000&seed={n}", 5)
-        for n in range(max(1, markets // 4))
-    ]
-    train([search for searches in no_edge + planted for search in searches], Launch())
-    judged = [judge(searches) for searches in no_edge]
-    summaries = [each.summary for each in judged]
-    for verdict in ("beats", "loses"):
-        given = [summary["verdict"] == verdict for summary in summaries]
-        yield rate(f"`{verdict}`", "No edge", given, 0, 0.025, PROCEDURE_LUCK)
-    small = [summary["spa_p_value"] < 0.05 for summary in summaries]
-    yield rate("SPA below 0.05", "No edge", small, 0, 0.05, PROCEDURE_LUCK)
-    for kind in ("setting", "method"):
-        rankings = (each.tables["ranking"] for each in judged)
-        dropped = [not each["tied_with_best"][each["kind"] == kind].all() for each in rankings]
-        yield rate(f"Some equal {kind} not tied", "No edge", dropped, 0, 0.05, PROCEDURE_LUCK)
-    # A chooser that sees the test must break the bound that the honest one keeps.
-    leaky = [
-        judge(searches, lambda each: each.tested()[1]).summary["verdict"] for searches in no_edge
-    ]
-    leak = rate(
-        "`beats`",
-        "No edge, chosen on test",
-        [each == "beats" for each in leaky],
-        0,
-        0.025,
-        PROCEDURE_LUCK,
-    )
-    yield leak._replace(least=leak.most + 1, most=markets)
-    found = sum(judge(searches).summary["verdict"] == "beats" for searches in planted)
-    yield Rate("`beats`", "Planted", found, len(planted), round(0.9 * len(planted)), len(planted))
-
-
-def main() -> bool:
-    """Whether any rate is out of its bounds."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=("quick", "procedure"), help="default: both")
-    parser.add_argument("--draws", type=int, default=2_000, help="for each case of `quick`")
-    parser.add_argument("--markets", type=int, default=200, help="with no edge, for `procedure`")
-    given, rates = parser.parse_args(), list[Rate]()
-    if given.part != "procedure":
-        rates += quick(given.draws)
-    if given.part != "quick":
-        torch.set_num_threads(1)
-        with tempfile.TemporaryDirectory() as scratch:
-            rates += procedure(given.markets, Path(scratch))
-    print(table(("Event", "Case", "Seen", "Allowed", ""), [each.cells() for each in rates]))
-    return not all(each.met for each in rates)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
