@@ -12,9 +12,9 @@ import gymnasium
 ENV_NAME = "pgsl/Trading-v0"
 
 _HOMES = {
-    "run": "api",
-    "predict": "api",
-    "Result": "api",
+    "run": "api.running",
+    "predict": "api.daily",
+    "Result": "api.result",
     "InputError": "errors",
     "IncompleteRunError": "errors",
     "PGSL": "rllib.algorithm",

@@ -2,7 +2,7 @@ import re
 from types import SimpleNamespace
 
 from rllib_pgsl.store.folder import RunFolder
-from rllib_pgsl.terminal import show_run
+from rllib_pgsl.terminal.run import show_run
 
 
 def shown(path, summary, capsys):

@@ -1,0 +1,31 @@
+"""The `rllib-pgsl` command."""
+
+import atexit
+import gc
+import sys
+
+import typer
+
+from rllib_pgsl.allocator import keep_freed_memory
+from rllib_pgsl.cli import daily, running
+from rllib_pgsl.errors import IncompleteRunError, InputError
+
+app = typer.Typer(
+    help="Does this agent work on unseen data, after costs?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (running, daily):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    atexit.register(gc.freeze)  # Or Python spends half a second collecting torch and Ray.
+    keep_freed_memory()
+    try:
+        app(prog_name="rllib-pgsl")
+    except (InputError, IncompleteRunError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
