@@ -1,7 +1,7 @@
 """Many strategies at once: is any better than the benchmark, and which are tied for best?
 
 Both tests compare means, so they are given `block_sharpes`, which also makes their cost independent
-of the number of dates. `arch` and SciPy are slow to import, and are loaded late.
+of the number of dates. SciPy is slow to import, and is loaded late.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from rllib_pgsl.evaluation.evidence import Evidence
 from rllib_pgsl.evaluation.significance import ALLOWANCE, CONFIDENCE, FEWEST_DATES, ROUNDING
 from rllib_pgsl.market.ledger import sharpe
 
-RESAMPLES = 1_000
+RESAMPLES = 4_000
 MOST_BLOCKS = 200
 COLUMNS = ["kind", "name", "method", "rank", "test_sharpe", "p_value", "tied_with_best"]
 
@@ -31,12 +31,23 @@ def spa_p_value(
     leads = leads[leads.std(-1) > ROUNDING]  # A copy of the benchmark has no lead to test.
     if not len(leads):
         return 1.0
-    from arch.bootstrap import SPA
-
     leads -= (1 - 1 / allowance) * leads.mean(-1, keepdims=True)  # The same as wider errors.
-    test = SPA(np.zeros(leads.shape[1]), -leads.T, 1, RESAMPLES, "circular", seed=0)
-    test.compute()
-    return float(test.pvalues["consistent"])
+    return superior_predictive_ability(leads)
+
+
+def superior_predictive_ability(leads: np.ndarray) -> float:
+    """[strategies, independent periods] Hansen's studentised, consistent p-value."""
+    count = leads.shape[1]
+    mean, variance = leads.mean(1, keepdims=True), leads.var(1, keepdims=True)
+    evenly = np.full(count, 1 / count)
+    weights = np.random.default_rng(0).multinomial(count, evenly, RESAMPLES).T / count
+    moved = (leads - mean) @ weights
+    resampled = (leads - mean) ** 2 @ weights - moved**2
+    resampled = np.where(resampled > 1e-12 * variance, resampled, variance)
+    # Under the null, a strategy that is clearly behind stays behind, and the rest have no lead.
+    behind = mean < -np.sqrt(2 * np.log(np.log(count)) * variance / count)
+    best_by_luck = ((moved + behind * mean) / np.sqrt(resampled)).max(0)
+    return float((best_by_luck > (mean / np.sqrt(variance)).max()).mean())
 
 
 def lead_p_values(strategies: np.ndarray, rival: np.ndarray) -> np.ndarray:

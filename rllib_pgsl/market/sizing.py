@@ -26,9 +26,9 @@ def size(levels: Array, panel: Panel, settings: MarketSettings) -> Array:
 
 def size_each_asset(levels: Array, panel: Panel, settings: MarketSettings) -> Array:
     """The rules that look at one asset alone, which are all that payoff tables can hold."""
-    if settings.volatility_target:
+    if (target := settings.volatility_target) or settings.portfolio_volatility_target:
         known = panel.volatility > 0  # Until it is, the asset is not held.
-        leverage = settings.volatility_target / np.where(known, panel.volatility, np.inf)
+        leverage = target / np.where(known, panel.volatility, np.inf) if target else known * 1.0
         levels = levels * like(levels, leverage)
     return _capped(levels, settings)
 

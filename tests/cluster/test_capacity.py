@@ -2,6 +2,7 @@
 
 import json
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import ray
@@ -33,8 +34,8 @@ def pretend(monkeypatch, tmp_path):
 
 
 def plan(**given):
-    holder = SimpleNamespace(settings=Settings(**given))
-    return SimpleNamespace(tracks=[SimpleNamespace(point=holder, study=holder)])
+    holder = Mock(settings=Settings(**given))
+    return SimpleNamespace(searches=[SimpleNamespace(point=holder, study=holder)])
 
 
 @pytest.mark.parametrize(

@@ -15,5 +15,6 @@ def daily_ledger(returns, fee=0.0, dates=None, names=None):
     date, asset = np.nonzero(~np.isnan(returns))
     names = tuple(names or (f"A{index}" for index in range(count)))
     earned = dates[date]
-    panel = Panel(names, np.full(count, 252.0), asset, earned - DAY, earned, returns[date, asset])
+    cells = asset, earned - DAY, earned, returns[date, asset], np.full(len(date), 0.16)
+    panel = Panel(names, np.full(count, 252.0), *cells)
     return Ledger(panel, np.full(count, fee, dtype=float), np.zeros(count))

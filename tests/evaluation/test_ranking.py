@@ -2,7 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rllib_pgsl.evaluation.ranking import method_returns, spa_p_value, tie_p_values
+from rllib_pgsl.evaluation.ranking import (
+    method_returns,
+    spa_p_value,
+    superior_predictive_ability,
+    tie_p_values,
+)
 
 
 def normal(seed, strategies, dates=1_000):
@@ -55,3 +60,17 @@ def test_a_method_is_scored_by_each_folds_choice_on_validation():
     ]
     assert method_returns(tested, valid, fold).tolist() == [1, 2, 30, 40]
     assert method_returns(tested, [], fold).tolist() == [5.5, 11, 16.5, 22]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_spa_p_value_is_archs(seed):
+    from arch.bootstrap import SPA
+
+    random = np.random.default_rng(seed)
+    leads = random.standard_t(4, (5, 120)) * [[1], [2], [3], [1], [1]]
+    leads += [[0.1], [0.3], [0], [-0.8], [-1]]
+    theirs = SPA(np.zeros(120), -leads.T, 1, 4_000, "circular", seed=0)
+    theirs.compute()
+    expected = theirs.pvalues["consistent"]
+    error = np.sqrt(2 * expected * (1 - expected) / 4_000)
+    assert superior_predictive_ability(leads) == pytest.approx(expected, abs=4 * error + 1e-3)

@@ -112,7 +112,9 @@ def test_a_failed_setting_is_named_and_the_others_are_kept(tmp_path):
     before = stored(tmp_path)
     assert len(before) == 4 * 2 and not (tmp_path / "summary.json").exists()
     mended = run(SMALL, data=planted(), out=tmp_path, grid={}, variants={"good": {}})
-    assert stored(tmp_path) == before and set(mended.trials["setting"]) == {"good"}
+    after = stored(tmp_path)
+    assert before.items() <= after.items() and set(mended.trials["setting"]) == {"good"}
+    assert all("retrained" in name for name in after.keys() - before.keys())
 
 
 def test_with_no_folder_named_a_rerun_finds_its_own_and_another_run_gets_the_next(
