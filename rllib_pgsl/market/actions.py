@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from rllib_pgsl.settings.market import MarketSettings
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,11 @@ class Actions:
     observes_position: bool = False
     mean: bool = False
     """The agent takes the mean level under its probabilities, and not the likeliest."""
+
+    @classmethod
+    def of(cls, market: "MarketSettings", pays_fees: bool) -> "Actions":
+        orders, mean = market.mode == "orders", market.act == "mean"
+        return cls(market.positions, orders, not mean and (orders or pays_fees), mean)
 
     def __len__(self) -> int:
         return len(self.targets)

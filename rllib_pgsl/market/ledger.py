@@ -28,6 +28,7 @@ class Ledger:
     """[assets] A fraction of the size traded."""
     borrow: np.ndarray
     """[assets] A fraction of the short size, for a year."""
+    flat_overnight: bool = False
 
     @property
     def charges_for_trades(self) -> bool:
@@ -37,12 +38,18 @@ class Ledger:
     def where(self, cells: Cells) -> "Ledger":
         return replace(self, panel=self.panel.where(cells))
 
+    def allowed(self, positions: Array) -> Array:
+        """[..., cells] The positions, closed for each night if the ledger is flat overnight."""
+        return _closed(positions, self.panel.overnight) if self.flat_overnight else positions
+
     def net(self, positions: Array, previous: Array) -> Array:
         """[..., cells] What each cell pays after costs, given its position and the one before.
 
         An account cannot lose more than all of itself.
         """
-        panel = self.panel
+        panel, positions = self.panel, self.allowed(positions)
+        if self.flat_overnight:
+            previous = _closed(previous, panel.previous(panel.overnight))
         costs = like(positions, panel.by_cell(self.fee)) * abs(positions - previous)
         if self.borrow.any():
             borrow = like(positions, panel.by_cell(self.borrow / panel.bars_per_year))
@@ -52,9 +59,9 @@ class Ledger:
     def settle(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions really held and their net returns, both [..., cells].
 
-        They differ from `positions` only after ruin, from which an asset stays flat.
+        They differ from `positions` only overnight, and after ruin, from which an asset stays flat.
         """
-        held = np.array(positions, dtype=float)
+        held = self.allowed(np.array(positions, dtype=float))
         net = self.net(held, self.panel.previous(held))
         if (ruined := net <= RUIN).any():
             for cells in self.panel.columns.values():
@@ -69,3 +76,7 @@ class Ledger:
     def sharpe(self, positions: np.ndarray) -> np.ndarray:
         """[..., cells] to [...]: the portfolio's Sharpe ratio, after costs."""
         return sharpe(self.returns(positions), self.panel.dates_per_year)
+
+
+def _closed(positions: Array, where: np.ndarray) -> Array:
+    return positions * like(positions, (~where).astype(np.float32)) + 0.0  # Turns -0 into 0.

@@ -16,6 +16,7 @@ from rllib_pgsl.market.ledger import Ledger
 from rllib_pgsl.market.panel import Cells, Panel
 from rllib_pgsl.market.payoffs import FEATURE_LIMIT, PayoffTables, cut_windows
 from rllib_pgsl.market.prior import log_prior, on_offer, prior_levels
+from rllib_pgsl.market.sessions import overnight, require_sessions
 from rllib_pgsl.market.sizing import size, size_each_asset
 from rllib_pgsl.settings.features import FeatureSettings
 from rllib_pgsl.settings.market import MarketSettings
@@ -39,14 +40,20 @@ class Scaler:
         return cls(tuple(mean.tolist()), tuple(np.where(deviation > 0, deviation, 1).tolist()))
 
     def __call__(self, market: "Market") -> "Market":
-        """The market as agents see it. A prior's log-probabilities come before the features."""
+        """The market as agents see it."""
+        return replace(market, features=self.inputs(market.features, market.prior, market.actions))
+
+    def inputs(
+        self, features: np.ndarray, prior: np.ndarray | None, actions: Actions
+    ) -> np.ndarray:
+        """[cells, inputs] A prior's log-probabilities, and then the scaled features."""
         mean, deviation = np.array([self.mean, self.deviation], dtype=np.float32)
-        scaled = market.features - mean
+        scaled = features - mean
         scaled /= deviation
         np.copyto(scaled, 0, where=np.isnan(scaled))  # A joined value that is missing.
-        if market.prior is not None:
-            scaled = np.hstack([log_prior(market.prior, market.actions), scaled])
-        return replace(market, features=scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled))
+        if prior is not None:
+            scaled = np.hstack([log_prior(prior, actions), scaled])
+        return scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +75,15 @@ class Market:
 
     @cached_property
     def actions(self) -> Actions:
-        orders, mean = self.settings.mode == "orders", self.settings.act == "mean"
-        observes = not mean and (orders or self.ledger.charges_for_trades)
-        return Actions(self.settings.positions, orders, observes, mean)
+        return Actions.of(self.settings, self.ledger.charges_for_trades)
 
     @property
     def observation_size(self) -> int:
         return self.features.shape[1] + self.actions.observes_position
 
     def positions(self, levels: Array) -> Array:
-        """[..., cells] Levels, sized."""
-        return size(levels, self.panel, self.settings)
+        """[..., cells] Levels, sized, as far as the ledger allows them."""
+        return self.ledger.allowed(size(levels, self.panel, self.settings))
 
     def sharpe(self, levels: np.ndarray) -> np.ndarray:
         """[..., cells] to [...]: the portfolio's Sharpe ratio, after sizing and costs."""
@@ -92,15 +97,17 @@ class Market:
             relative = panel.returns - panel.mean_held(panel.returns)[panel.time]
             ledger = replace(ledger, panel=replace(panel, returns=relative))
         net = np.empty((len(self), *actions.targets.shape), dtype=np.float32)
-        positions = np.empty((len(self) if settings.sized else 1, *actions.targets.shape))
+        varies = settings.sized or ledger.flat_overnight
+        positions = np.empty((len(self) if varies else 1, *actions.targets.shape))
         for (action, state), target in np.ndenumerate(actions.targets):
             levels = (np.full(len(self), level) for level in (target, actions.states[state]))
             new, held = (size_each_asset(each, panel, settings) for each in levels)
             net[:, action, state] = ledger.net(new, panel.previous(held))
-            positions[:, action, state] = new[: len(positions)]
+            positions[:, action, state] = ledger.allowed(new)[: len(positions)]
         windows, lengths = cut_windows(panel, settings.episode_length)
         owners = panel.asset[windows[:, 0]]
-        held = size_each_asset(np.ones(len(self)), panel, settings) * ledger.panel.returns
+        held = ledger.allowed(size_each_asset(np.ones(len(self)), panel, settings))
+        held = held * ledger.panel.returns
         deviations = {asset: held[cells].std() for asset, cells in panel.columns.items()}
         per_year = panel.bars_per_year[owners]
         return PayoffTables(
@@ -180,6 +187,8 @@ def make_market(
     check: bool = False,
 ) -> Market:
     """A cell for every bar on which all features are ready. `check` tests them for look-ahead."""
+    if market.flat_overnight:
+        require_sessions(assets)
     columns, values, kept = [], [], []
     for index, table in enumerate(feature_tables(assets, features, check)):
         seen, may_lack = table.to_numpy(), table.columns.str.startswith("joined:")
@@ -187,7 +196,8 @@ def make_market(
         columns.append(_column(assets, index, market).where(kept[-1]))
         values.append(seen[kept[-1]])
     panel, order = Panel.joined(columns)
-    ledger = Ledger(panel, *(_costs(assets, market, name) for name in ("fee_bps", "borrow_bps")))
+    fee, borrow = (_costs(assets, market, name) for name in ("fee_bps", "borrow_bps"))
+    ledger = Ledger(panel, fee, borrow, market.flat_overnight)
     made = Market(market, ledger, np.concatenate(values)[order], tuple(table))
     if not prior:
         return made
@@ -201,6 +211,10 @@ def _column(assets: Sequence[Asset], index: int, market: MarketSettings) -> Pane
     price, per_year = assets[index].bars["price"], assets[index].bars_per_year
     dates, ahead = price.index.as_unit("us").to_series(), -(market.lag + 1)
     cash = (1 + market.risk_free) ** (1 / per_year) - 1
+    held = price
+    if market.flat_overnight:  # Sizing goes by the risk that is run, and the night's is not.
+        nights = np.append(False, overnight(assets[index], 0)[:-1])
+        held = (price / price.shift()).mask(nights).fillna(1).cumprod()
     return Panel(
         tuple(each.name for each in assets),
         np.array([each.bars_per_year for each in assets]),
@@ -208,7 +222,8 @@ def _column(assets: Sequence[Asset], index: int, market: MarketSettings) -> Pane
         dates.to_numpy(),
         dates.shift(ahead).to_numpy(),
         (price.pct_change().shift(ahead) - cash).to_numpy(),
-        (volatility(price, market.volatility_window) * per_year**0.5).to_numpy(np.float32),
+        (volatility(held, market.volatility_window) * per_year**0.5).to_numpy(np.float32),
+        overnight(assets[index], market.lag),
     )
 
 

@@ -1,7 +1,7 @@
 """The masked [time, asset] panel on which every array of a market lies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from rllib_pgsl.market.backend import Array, add_up, like, take
 
 Cells = np.ndarray | slice
 """An index into a panel's cells."""
-_BY_CELL = ("asset", "decided", "earned", "returns", "volatility")
+_BY_CELL = ("asset", "decided", "earned", "returns", "volatility", "overnight")
 _LONGEST_SHUT_DAYS, _LONGEST_SHUT_BARS = 10, 5
 
 
@@ -36,6 +36,12 @@ class Panel:
     """[cells] That bar's return, in excess of cash."""
     volatility: np.ndarray
     """[cells] The asset's trailing yearly volatility, known at the decision. NaN at first."""
+    overnight: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    """[cells] Whether the bar earned runs from one session's close into the next. By default no."""
+
+    def __post_init__(self) -> None:
+        if not len(self.overnight):
+            object.__setattr__(self, "overnight", np.zeros(len(self), bool))
 
     def __len__(self) -> int:
         return len(self.asset)

@@ -19,7 +19,7 @@ def size(levels: Array, panel: Panel, settings: MarketSettings) -> Array:
     if settings.neutral:
         positions = positions - take(panel.mean_held(positions), panel.time)
     if target := settings.portfolio_volatility_target:
-        variance = _portfolio_variance(positions, panel, settings.volatility_window) / target**2
+        variance = _portfolio_variance(positions, panel, settings) / target**2
         positions = positions * take(variance.clip(min=_LEAST_VARIANCE) ** -0.5, panel.time)
     return _capped(positions, settings) if settings.couples_assets else positions
 
@@ -38,14 +38,15 @@ def _capped(positions: Array, settings: MarketSettings) -> Array:
     return positions if cap is None else positions.clip(-cap, cap)
 
 
-def _portfolio_variance(positions: Array, panel: Panel, window: int) -> Array:
-    """[..., dates] The yearly variance of what these positions have earned in the last `window`.
+def _portfolio_variance(positions: Array, panel: Panel, settings: MarketSettings) -> Array:
+    """[..., dates] The yearly variance of what these positions have earned in the last window.
 
     Until a third of that has passed, it is today's positions' if all assets moved as one. And it
     is at least a quarter of theirs if all were independent, lest a spell in cash seem calm.
     """
     now, earned_on = np.arange(len(panel.dates)), panel.dates.searchsorted(panel.earned)
-    gains = positions * like(positions, np.nan_to_num(panel.returns))
+    window, missed = settings.volatility_window, panel.overnight & settings.flat_overnight
+    gains = positions * like(positions, np.where(missed, 0, np.nan_to_num(panel.returns)))
     earned = add_up(gains, earned_on, len(now) + 1)[..., :-1] / like(gains, panel.count_held)
     squares = (earned**2).cumsum(-1)
     seen = (now - earned_on[0] + 1).clip(1, window)

@@ -12,7 +12,7 @@ class MarketSettings(Section):
         *("volatility_target", "portfolio_volatility_target", "volatility_window"),
         *("max_leverage", "neutral"),
     )
-    FRICTIONS: ClassVar = ("fee_bps", "lag", "borrow_bps", "risk_free", *SIZING)
+    FRICTIONS: ClassVar = ("fee_bps", "lag", "borrow_bps", "risk_free", "flat_overnight", *SIZING)
     """The facts of the world and the user's mandate, which no agent gets to choose."""
 
     lag: int = Field(1, ge=0, le=1000)
@@ -23,6 +23,8 @@ class MarketSettings(Section):
     """Yearly cost of a short, in basis points of its size."""
     risk_free: float = Field(0.0, gt=-1, lt=1)
     """Yearly rate on cash, as a fraction (0.03 is 3%). All returns are in excess of it."""
+    flat_overnight: bool = False
+    """For intraday bars: every strategy closes at each session's last bar, and pays for it."""
     positions: tuple[float, ...] = Field((0.0, 1.0, -1.0), min_length=2, max_length=21)
     """The levels on offer. Without sizing, they are fractions of equity."""
     mode: Literal["positions", "orders"] = "positions"
