@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.core import DEFAULT_MODULE_ID
@@ -15,8 +16,10 @@ from ray.tune.trainable import Trainable
 from rllib_pgsl.allocator import keep_freed_memory
 from rllib_pgsl.arrays import Arrays, means, prefixed, section
 from rllib_pgsl.errors import InputError
+from rllib_pgsl.learning.decisions import decide
 from rllib_pgsl.learning.monitor import Monitor
 from rllib_pgsl.market.factory import load_periods
+from rllib_pgsl.market.policies import dated_positions
 from rllib_pgsl.rllib import internals, registration, updates
 from rllib_pgsl.rllib.config import BaseConfig
 from rllib_pgsl.rllib.lean_runner import refuse_other_autoreset
@@ -147,6 +150,15 @@ class PGSL(internals.Reusable, Algorithm):
             result["done"] |= self.monitor.finished
             self.by_agent |= scores
         return result
+
+    def positions(self, play: Any = "validation") -> pd.DataFrame:
+        """As `positions_of`, for the ensemble of this algorithm's seeds at their latest weights."""
+        if not self.config.on_market:
+            raise InputError(f"positions: this PGSL trains on {self.config.env}, not the market.")
+        evenly = np.full((1, self.actor.agents), 1 / self.actor.agents)
+        return dated_positions(
+            lambda market: decide(self.actor, market, evenly)[0], self.config.env_config, play
+        )
 
     def progress(self) -> Arrays:
         """All that an exact continuation needs, besides the weights and the optimizer."""

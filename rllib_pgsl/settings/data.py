@@ -211,6 +211,10 @@ class DataSettings(Section):
                 raise ValueError(f"name the join '{name}' with letters, digits and '_' only.")
         return self
 
+    def for_other_prices(self) -> Self:
+        """The same way of reading, without the period and the word on splits of this source."""
+        return self.model_copy(update={"start": None, "end": None, "adjusted": False})
+
 
 def unused_joins(data: DataSettings, used_columns: Iterable[str]) -> list[str]:
     """The joined columns that are not among `used_columns`."""
