@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rllib_pgsl.store.folder import RunFolder
+    from rllib_pgsl.store.trained_agent import TrainedAgent
 
 
 class Result:
@@ -39,6 +40,19 @@ class Result:
         self, data: Any = None, *, trust_code: bool = False, **reading: Any
     ) -> "pd.DataFrame":
         return predict(self.path, data, trust_code=trust_code, **reading)
+
+    def agent(
+        self, fold: int | None = None, asset: str | None = None, *, trust_code: bool = False
+    ) -> "TrainedAgent":
+        """A fold's chosen ensemble as a callable. By default it is the newest, as in `predict`.
+
+        Args:
+            asset: Whose agent, where each asset has its own.
+            trust_code: Run the code that the folder names, even if you have not run it here.
+        """
+        from rllib_pgsl.store.trained_agent import load_agent
+
+        return load_agent(self._folder, fold, asset, trust_code)
 
     def report(self) -> Path:
         """Write report.html again, from the folder alone."""

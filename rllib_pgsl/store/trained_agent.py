@@ -1,0 +1,157 @@
+"""A stored ensemble as a function, from named and unscaled features to levels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from rllib_pgsl.data.asset import listing
+from rllib_pgsl.data.load import load_assets
+from rllib_pgsl.errors import InputError, did_you_mean
+from rllib_pgsl.learning.agents import Agents
+from rllib_pgsl.learning.network import Network
+from rllib_pgsl.market.actions import Actions
+from rllib_pgsl.market.market import Market, make_market
+from rllib_pgsl.market.prior import on_offer
+from rllib_pgsl.settings.data import IN_MEMORY, DataSettings
+from rllib_pgsl.store.ensembles import Ensemble, load_ensembles
+from rllib_pgsl.store.folder import RunFolder
+
+PRIOR = "prior"
+_BLOCK = 4096  # Rows at a time, so that memory stays bounded.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedAgent:
+    """One fold's chosen ensemble. Each row that it is given is a decision of its own."""
+
+    ensemble: Ensemble
+    actions: Actions
+    reading: DataSettings
+    """How the run read its prices."""
+
+    def __repr__(self) -> str:
+        return f"TrainedAgent(fold={self.ensemble.fold}, setting={self.ensemble.name!r})"
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The columns that it needs. A prior's level is the last, `prior`."""
+        return (*self.ensemble.feature_names, *[PRIOR] * bool(self.ensemble.settings.prior))
+
+    def __call__(self, features: pd.DataFrame, held: Any = 0.0) -> pd.Series:
+        """The level for each row, given the level last decided on: one for all, or one for each."""
+        return pd.Series(self.levels(*self._read(features, held)), features.index, name="level")
+
+    def probabilities(self, features: pd.DataFrame, held: Any = 0.0) -> pd.DataFrame:
+        """A column for each action: the level that it leads to, or `keep`."""
+        chances = self._chances(*self._read(features, held))
+        return pd.DataFrame(chances, features.index, self.actions.names)
+
+    def features(self, data: Any = None, **reading: Any) -> pd.DataFrame:
+        """Its features by asset and date, from the run's own source or from `data`."""
+        settings = self.ensemble.settings
+        if data is None and self.reading.source == IN_MEMORY:
+            raise InputError("The run was trained on a pandas object. Give the data again.")
+        how = self.reading if data is None else self.reading.for_other_prices()
+        how = DataSettings.read(how.model_dump() | reading, "data")
+        assets = load_assets(how.source if data is None else data, how)
+        market = make_market(assets, *settings.spec, check=True)
+        if market.feature_names != self.ensemble.feature_names:
+            raise InputError("The features differ from training's. Check the groups and your code.")
+        market = market.of_asset(settings.asset if len(assets) > 1 else None)
+        cells = np.array(market.panel.assets)[market.panel.asset], market.panel.decided
+        index = pd.MultiIndex.from_arrays(cells, names=["asset", "date"])
+        return pd.DataFrame(rows_of(market), index, self.feature_names).sort_index()
+
+    def levels(self, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """[rows, feature_names] and [rows] to [rows]: the call, on arrays and unchecked."""
+        if not self.ensemble.weights:
+            return on_offer(rows[:, -1], self.actions)
+        chances, targets = self._chances(rows, held), self.actions.targets
+        if self.actions.mean:
+            return chances @ targets[:, 0]
+        return targets[chances.argmax(1), self.actions.state_of(held)]
+
+    @torch.no_grad()
+    def _chances(self, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """[rows, actions] The mean over seeds."""
+        actions, count = self.actions, len(self.ensemble.feature_names)
+        prior = on_offer(rows[:, -1], actions) if self.ensemble.settings.prior else None
+        if prior is not None and not self.ensemble.weights:
+            return _certain(prior, actions)
+        inputs = self.ensemble.scaler.inputs(rows[:, :count].astype(np.float32), prior, actions)
+        if actions.observes_position:
+            inputs = np.column_stack([inputs, held.astype(np.float32)])
+        blocks = torch.from_numpy(inputs).split(_BLOCK)
+        chances = [self._logits(each.T[None]).softmax(1).double().mean(0).T for each in blocks]
+        return torch.cat(chances).numpy()
+
+    @cached_property
+    def _logits(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        settings, weights, actions = self.ensemble.settings, self.ensemble.weights, self.actions
+        agents = Agents(settings, range(len(next(iter(weights.values())))))
+        inputs = len(self.ensemble.feature_names) + len(actions) * bool(settings.prior)
+        network = Network(agents, inputs + actions.observes_position, len(actions))
+        network.load(weights)
+        return network.logits
+
+    def _read(self, features: pd.DataFrame, held: Any) -> tuple[np.ndarray, np.ndarray]:
+        names = list(self.feature_names)
+        if not isinstance(features, pd.DataFrame) or features.empty:
+            raise InputError(f"The agent takes a DataFrame with rows of {listing(names)}.")
+        for name in features.columns.difference(names, sort=False):
+            raise InputError(f"The agent has no feature '{name}'. {did_you_mean(str(name), names)}")
+        if missing := [name for name in names if name not in features]:
+            raise InputError(f"The agent also needs {listing(missing)}. See its features().")
+        rows = features[names].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+        for name, faulty in zip(names, ~np.isfinite(rows).T, strict=True):
+            if faulty.any() and not name.startswith("joined:"):  # Those may be missing.
+                raise InputError(f"'{name}' is not a number at {features.index[faulty.argmax()]}.")
+        if np.shape(held) not in ((), (len(rows),)):
+            raise InputError(f"held: give one level, or one for each of the {len(rows):,} rows.")
+        held = np.broadcast_to(np.asarray(held, float), len(rows))
+        if self.actions.observes_position and not np.isin(held, self.actions.states).all():
+            offered = ", ".join(f"{level:g}" for level in self.actions.states)
+            raise InputError(f"held: the agent's last level is one of {offered}, before sizing.")
+        return rows, held
+
+
+def rows_of(market: Market) -> np.ndarray:
+    """[cells, feature_names] What a `TrainedAgent` reads of an unscaled market."""
+    return market.features if market.prior is None else np.c_[market.features, market.prior]
+
+
+def load_agent(
+    folder: RunFolder, fold: int | None, asset: str | None, trust_code: bool
+) -> TrainedAgent:
+    """The ensemble of a fold, or else the newest, that trades `asset`."""
+    ensembles, data = load_ensembles(folder, trust_code), folder.manifest()["data"]
+    if asset is not None and asset not in data["assets"]:
+        raise InputError(f"asset: the run has no '{asset}'. {did_you_mean(asset, data['assets'])}")
+    owners = sorted({each.settings.asset for each in ensembles if each.settings.asset})
+    if (
+        owners
+        and (asset := owners[0] if asset is None and len(owners) == 1 else asset) not in owners
+    ):
+        raise InputError(f"asset: each has its own agent. Name one of {listing(owners)}.")
+    by_fold = {each.fold: each for each in ensembles if each.settings.asset in (None, asset)}
+    if fold is not None and fold not in by_fold:
+        raise InputError(f"fold: there are agents for {sorted(by_fold)}, and none for {fold!r}.")
+    ensemble = by_fold[max(by_fold) if fold is None else fold]
+    market = ensemble.settings.market
+    fees = [facts.get("fee_bps") for facts in data["assets"].values()]
+    actions = Actions.of(market, any(market.fee_bps if each is None else each for each in fees))
+    return TrainedAgent(ensemble, actions, DataSettings.read(data["reading"], "data"))
+
+
+def _certain(levels: np.ndarray, actions: Actions) -> np.ndarray:
+    """[rows, actions] All on a level's own action, or shared by the two that it lies between."""
+    targets = actions.targets[:, 0]
+    order = targets[actions.orders :].argsort() + actions.orders
+    return np.column_stack(
+        [np.interp(levels, targets[order], a[order]) for a in np.eye(len(actions))]
+    )
