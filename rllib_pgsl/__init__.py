@@ -14,6 +14,9 @@ ENV_NAME = "pgsl/Trading-v0"
 _HOMES = {
     "run": "api.running",
     "predict": "api.daily",
+    "update": "api.daily",
+    "score": "api.judging",
+    "compare": "api.judging",
     "Result": "api.result",
     "InputError": "errors",
     "IncompleteRunError": "errors",

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from rllib_pgsl.allocator import keep_freed_memory
-from rllib_pgsl.cli import daily, running
+from rllib_pgsl.cli import daily, judging, running
 from rllib_pgsl.errors import IncompleteRunError, InputError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, daily):
+for commands in (running, judging, daily):
     app.add_typer(commands.app)
 
 

@@ -18,6 +18,7 @@ class Asset:
         joined: The columns of `bars` that come from `data.join`. NaN there means missing.
         groups: Every group in `data.asset_table`, whichever assets were read.
         fee_bps, borrow_bps: The asset's own costs, or None for the market's.
+        instants: By date, each bar's time in UTC, if the source's stamps have a zone.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Asset:
     groups: tuple[str, ...] = ()
     fee_bps: float | None = None
     borrow_bps: float | None = None
+    instants: pd.Series | None = None
 
 
 def warned(assets: Sequence[Asset], warnings: Sequence[str]) -> list[Asset]:

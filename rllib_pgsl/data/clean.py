@@ -101,6 +101,7 @@ def to_asset(quotes: Quotes, settings: DataSettings) -> Asset:
         frequency=frequency,
         dropped={reason: count for reason, count in quotes.dropped.items() if count},
         warnings=warnings if settings.bars_per_year else (*warnings, *doubts),
+        instants=None if quotes.utc is None else pd.Series(quotes.instants, bars.index),
     )
 
 

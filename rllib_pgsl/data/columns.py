@@ -47,17 +47,22 @@ class Layout:
         return sorted(column for column in used if column is not None)
 
 
-def find_layout(table: Table, settings: DataSettings) -> Layout:
+def find_axes(table: Table, settings: DataSettings) -> tuple[int, int | None, int | None]:
+    """The columns of the dates, of the times of day and of the tickers."""
     if table.sample.empty:
         raise InputError(f"{table.where}: no rows of data. Each needs a date and a price.")
     date = _date(table, settings)
     rest = [column for column in range(len(table.labels)) if column != date]
     clock = next((column for column in rest if _is_clock(table, column)), None)
-    ticker = _ticker(table, [column for column in rest if column != clock], settings)
-    named = {name: _named(table, name, "extra_columns") for name in settings.extra_columns}
-    rest = [column for column in rest if column not in (clock, ticker)]
+    return date, clock, _ticker(table, [column for column in rest if column != clock], settings)
+
+
+def find_layout(table: Table, settings: DataSettings) -> Layout:
+    date, clock, ticker = find_axes(table, settings)
+    named = {name: named_columns(table, name, "extra_columns") for name in settings.extra_columns}
+    rest = [column for column in range(len(table.labels)) if column not in (date, clock, ticker)]
     free = [c for c in rest if not any(c in found for found in named.values())]
-    numeric = [c for c in free if _may_be_price(table, c, date)]
+    numeric = [c for c in free if holds_numbers(table, c, date)]
     prices, owners, guessed = _prices(table, rest, numeric, settings)
     if ticker is not None and len(prices) > 1:
         raise table.ask(prices.values(), "several columns may be the price")
@@ -78,7 +83,7 @@ def find_layout(table: Table, settings: DataSettings) -> Layout:
     return layout
 
 
-def _named(table: Table, name: str, setting: str) -> list[int]:
+def named_columns(table: Table, name: str, setting: str) -> list[int]:
     """The columns that a setting names: exactly, else loosely, else by number."""
     for spelling in (str.strip, str.casefold, key):
         wanted = spelling(name)
@@ -105,7 +110,7 @@ def _best_named(labels: list[str], columns: Iterable[int], names: tuple[str, ...
 
 def _date(table: Table, settings: DataSettings) -> int:
     if settings.date_column:
-        return _named(table, settings.date_column, "date_column")[0]
+        return named_columns(table, settings.date_column, "date_column")[0]
     columns = range(len(table.labels))
     dated = [column for column in columns if _share(table, column, looks_like_date) >= 0.5]
     spelt_out = [column for column in dated if _share(table, column, COUNT.fullmatch) < 0.5]
@@ -127,7 +132,7 @@ def _is_clock(table: Table, column: int) -> bool:
 
 def _ticker(table: Table, columns: list[int], settings: DataSettings) -> int | None:
     if settings.ticker_column:
-        return _named(table, settings.ticker_column, "ticker_column")[0]
+        return named_columns(table, settings.ticker_column, "ticker_column")[0]
     # In a table with a column for each asset, PAIR or TIC is an asset, and has decimals.
     named = [c for c in columns if key(table.labels[c]) in vocabulary.TICKER]
     likely = [c for c in named if _share(table, c, DECIMAL.fullmatch) == 0]
@@ -135,7 +140,7 @@ def _ticker(table: Table, columns: list[int], settings: DataSettings) -> int | N
     return next(iter(_best_named(table.labels, likely, vocabulary.TICKER) or unnamed), None)
 
 
-def _may_be_price(table: Table, column: int, date: int) -> bool:
+def holds_numbers(table: Table, column: int, date: int) -> bool:
     """Numbers that do not count the rows, or a name with none yet: an asset may list later."""
     if column < date and _share(table, column, str.isdecimal) == 1:
         return not pd.to_numeric(table.sample[column], "coerce").dropna().is_monotonic_increasing
@@ -149,7 +154,7 @@ def _prices(
     """Each asset's price, each column's asset if it has one, and `Layout.guessed`."""
     labels, tickers = table.labels, table.tickers
     if settings.price_column:
-        chosen = _named(table, settings.price_column, "price_column")
+        chosen = named_columns(table, settings.price_column, "price_column")
         return _by_asset(table, chosen, tickers), tickers, False
     if settings.assets and set(settings.assets) <= {labels[c] for c in columns}:
         chosen = [c for c in columns if labels[c] in settings.assets]

@@ -45,35 +45,45 @@ def looks_like_date(cell: str, spelling: str | None = None) -> bool:
     return _LOOKS_LIKE_DATE.fullmatch(cell) is not None
 
 
-def parse_dates(cells: pd.Series, clocks: pd.Series | None, settings: DataSettings) -> pd.Series:
-    """Times with no zone, and NaT where a cell is not one. `clocks` is a column of times of day."""
-    dates = _dates(cells, settings).astype(UNIT)
+def parse_dates(
+    cells: pd.Series, clocks: pd.Series | None, settings: DataSettings
+) -> tuple[pd.Series, pd.Series | None]:
+    """Times with no zone, NaT where a cell is not one, and the same in UTC if the cells tell it.
+
+    `clocks` is a column of times of day.
+    """
+    dates, utc = _dates(cells, settings)
+    dates = dates.astype(UNIT)
     dates = dates.where(dates.to_numpy() > np.datetime64("1200"))  # 0020 is a slip for 2020.
     if clocks is None or (dates.dt.normalize() < dates).any():
-        return dates
+        return dates, None if utc is None else utc.astype(UNIT)
     # 093000 loses its first zero when it is stored as a number.
     text = as_text(clocks).str.replace(r"^(\d{5})$", r"0\1", regex=True)
-    return (dates + _by_distinct(text, _clocks)).astype(UNIT)
+    return (dates + _by_distinct(text, _clocks)).astype(UNIT), None
 
 
-def _dates(cells: pd.Series, settings: DataSettings) -> pd.Series:
+def _dates(cells: pd.Series, settings: DataSettings) -> tuple[pd.Series, pd.Series | None]:
     if isinstance(cells.dtype, pd.PeriodDtype):
-        return cells.dt.end_time.dt.floor("s")
+        return cells.dt.end_time.dt.floor("s"), None
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
-        return _local_unless_repeated(cells.dt.tz_localize(None), cells.dt.tz_convert(None))
+        utc = cells.dt.tz_convert(None)
+        return _local_unless_repeated(cells.dt.tz_localize(None), utc), utc
     if pd.api.types.is_datetime64_dtype(cells):
-        return cells
+        return cells, None
     text = as_text(cells)
     if settings.date_format:
-        return _formatted(text, settings.date_format)
+        return _formatted(text, settings.date_format), None
     sample = text[text != ""].head(100)
     if sample.str.fullmatch(r"-?\d+(?:\.\d+)?(?:[eE]\+?\d+)?").mean() > 0.5:
-        return _counted(pd.to_numeric(text, errors="coerce"))
+        return _counted(pd.to_numeric(text, errors="coerce")), None
     parts = text.astype(pd.ArrowDtype(pyarrow.string())).str.extract(_STAMP)
     day, clock, zone = (as_text(parts[part]) for part in ("day", "clock", "zone"))
     local = _by_distinct(day, lambda days: _days(days, settings.day_first))
     local += _by_distinct(clock, _clocks)
-    return _local_unless_repeated(local, local - _by_distinct(zone, _offsets))
+    utc = local - _by_distinct(zone, _offsets)
+    # A name such as CST stands for several offsets.
+    exact = all(re.fullmatch(r"Z|UTC|GMT|.*\d", each) for each in zone[local.notna()].unique())
+    return _local_unless_repeated(local, utc), utc if exact else None
 
 
 def _by_distinct(text: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:

@@ -1,6 +1,7 @@
 """What was read, in a form that can be printed or written as JSON."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rllib_pgsl.data.asset import Asset, iso
@@ -8,6 +9,27 @@ from rllib_pgsl.data.asset import Asset, iso
 
 def describe(assets: Iterable[Asset]) -> dict[str, Any]:
     return {"assets": {asset.name: _summary(asset) for asset in assets}}
+
+
+def data_notes(assets: Iterable[Asset]) -> list[str]:
+    """The first warnings about the data, for a run's summary."""
+    notes = [warning for asset in assets for warning in asset.warnings]
+    if len(notes) > 3:
+        notes[2:] = [f"`rllib-pgsl data` lists {len(notes) - 2} more warnings about the data."]
+    return notes
+
+
+def data_hash(assets: Sequence[Asset], with_table: bool) -> str:
+    """Stands for the bars and, `with_table`, for what `data.asset_table` says of each asset."""
+    total = hashlib.sha256()
+    for asset in assets:
+        name = asset.name if len(assets) > 1 else ""  # A lone file may be renamed.
+        total.update(f"{name}/{asset.bars_per_year}".encode())
+        total.update(asset.bars.index.as_unit("us").to_numpy().tobytes())
+        total.update(asset.bars.to_numpy().tobytes())
+        if with_table:
+            total.update(f"{asset.group} {asset.fee_bps} {asset.borrow_bps}".encode())
+    return total.hexdigest()[:16]
 
 
 def _summary(asset: Asset) -> dict[str, Any]:

@@ -19,6 +19,7 @@ class Quotes:
     Attributes:
         column: The table's column that was read as `numbers["price"]`.
         rivals: Unused columns that may be the true price, by their number in the table.
+        utc: The time in UTC of every row of the table, if its stamps have a zone.
     """
 
     name: str
@@ -29,6 +30,12 @@ class Quotes:
     rivals: pd.DataFrame
     unused_columns: tuple[str, ...]
     dropped: Mapping[str, int]
+    utc: pd.Series | None = None
+
+    @property
+    def instants(self) -> np.ndarray | None:
+        """`dates` in UTC, if that is known."""
+        return None if self.utc is None else self.utc.loc[self.dates.index].to_numpy()
 
     @property
     def prices(self) -> np.ndarray:

@@ -24,7 +24,7 @@ def read_quotes(
     cells = table.read(layout.columns())
     check_bars(len(cells) * len(layout.prices), table.where)
     clocks = None if layout.clock is None else cells[layout.clock]
-    dates = parse_dates(cells[layout.date], clocks, settings)
+    dates, utc = parse_dates(cells[layout.date], clocks, settings)
     undated = dates.isna()
     skipped = _count_undated(cells, undated, layout) if undated.any() else {}
     cells, dates = cells[~undated], dates[~undated]
@@ -55,7 +55,7 @@ def read_quotes(
                 rivals[column] = numbers(column, rows)
         unused = tuple(map(table.label, layout.unused[owner]))
         dropped = {**skipped, "outside the period": len(all_rows) - len(rows)}
-        quotes = Quotes(name, table, price, dates.iloc[rows], own, rivals, unused, dropped)
+        quotes = Quotes(name, table, price, dates.iloc[rows], own, rivals, unused, dropped, utc)
         yield name, in_order(quotes)
 
 

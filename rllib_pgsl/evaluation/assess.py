@@ -36,9 +36,10 @@ def assess(evidence: Evidence) -> Assessment:
     portfolios["benchmark"] = benchmark.returns
     tables = {
         "returns": tabulate.returns_table(evidence, agent, hold),
+        "decisions": tabulate.decisions_table(panel, levels, positions["agent"]),
         "portfolio": pd.DataFrame({"date": panel.calendar, **portfolios}),
         "strategies": tabulate.strategies_table(evidence, accounts),
-        "steps": steps_table(accounts, panel.dates_per_year),
+        "steps": steps_table(accounts, panel.dates_per_year, evidence.scored),
         "folds": tabulate.folds_table(evidence, agent, hold),
         "assets": tabulate.assets_table(evidence, agent, hold),
         "sensitivity": sensitivity(ledger, positions, benchmark),
@@ -51,7 +52,7 @@ def assess(evidence: Evidence) -> Assessment:
     summary = {
         "verdict": result.verdict,
         "reason": reason(evidence, result, tables),
-        "learning": learning(tables["steps"], positions),
+        "learning": learning(tables["steps"], positions, evidence.scored),
         "test_sharpe": result.agent_sharpe,
         "benchmark": benchmark.name,
         "benchmark_sharpe": result.benchmark_sharpe,
@@ -61,6 +62,8 @@ def assess(evidence: Evidence) -> Assessment:
         "detectable_difference": result.detectable,
         "test_bars": len(panel.calendar),
         "test_years": evidence.years,
+        "bars_per_year": panel.dates_per_year,
+        "allowance": allowance,
         "break_even_fee_bps": break_even_fee_bps(ledger, positions["agent"], benchmark),
         "trials": int(evidence.trials),
         "spa_p_value": spa_p_value(evidence.tested.to_numpy(float).T, benchmark.returns, allowance),
@@ -69,12 +72,13 @@ def assess(evidence: Evidence) -> Assessment:
         **luck(evidence, result.verdict, agent.ruined),
     }
     summary["diagnoses"] = list(diagnoses(evidence, result, tables, summary))
-    return Assessment({key: _strict(value) for key, value in summary.items()}, tables)
+    return Assessment({key: strict(value) for key, value in summary.items()}, tables)
 
 
-def _strict(value: Any) -> Any:
+def strict(value: Any) -> Any:
+    """A figure, or a list of them, as JSON allows: None for what is not finite."""
     if isinstance(value, list):
-        return [_strict(item) for item in value]
+        return [strict(item) for item in value]
     if isinstance(value, float):
         return float(value) if np.isfinite(value) else None
     return value

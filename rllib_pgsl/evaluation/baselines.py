@@ -1,16 +1,34 @@
 """Simple strategies to measure an agent against. Each gives positions for the same ledger."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.market.ledger import Ledger
+from rllib_pgsl.market.market import Market
 from rllib_pgsl.market.panel import Panel
+from rllib_pgsl.market.sizing import size_each_asset
 
 LONGEST_LOOK_BACK = 252
 MOST_DRAWS, FEWEST_DRAWS = 999, 19
 CELLS_IN_ALL, CELLS_AT_ONCE = 5_000_000, 250_000
+EQUAL_RISK = 0.15
+
+
+def beside_holding(
+    market: Market, levels: Mapping[str, np.ndarray], benchmark: str
+) -> dict[str, np.ndarray]:
+    """[cells] Each strategy's levels as positions, with the ways of holding that apply."""
+    terms, hold = market.settings, np.ones(len(market))
+    positions = {name: market.positions(each) for name, each in levels.items()}
+    positions = {"agent": positions.pop("agent"), "hold": hold} | positions
+    if terms.sized and not terms.neutral:
+        positions["sized_hold"] = market.positions(hold)
+    if benchmark == "equal_risk":
+        target = {"volatility_target": terms.volatility_target or EQUAL_RISK}
+        positions[benchmark] = size_each_asset(hold, market.panel, terms.model_copy(update=target))
+    return positions
 
 
 def best_position(forecast: np.ndarray, positions: Sequence[float]) -> np.ndarray:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rllib_pgsl.data.asset import Asset, iso_date
+from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.market.ledger import Ledger
 from rllib_pgsl.market.panel import Panel
+from rllib_pgsl.settings.data import DataSettings
 
 LABELS = {
     "hold": "buy-and-hold",
@@ -60,10 +62,21 @@ def is_price_source(name: str) -> bool:
     """Whether a benchmark's prices have to be loaded. Refuses what cannot be a benchmark."""
     if name in ("agent", "random"):
         raise InputError(
-            f"benchmark: '{name}' is made from the agent's own test positions, so no verdict can "
-            "be against it. Use hold, cash, another baseline, or a price source."
+            f"benchmark: '{name}' is made from the strategy's own test positions, so no verdict "
+            "can be against it. Use hold, cash, another baseline, or a price source."
         )
     return name not in LABELS
+
+
+def benchmark_prices(name: str, data: DataSettings) -> list[Asset] | None:
+    """The assets of a benchmark that is a price source, or None for one that has a name."""
+    if not is_price_source(name):
+        return None
+    shared = data.model_dump(include={"end", "interval", "adjusted", "real_jumps"})
+    try:
+        return load_assets(name, DataSettings(**shared))
+    except InputError as error:
+        raise InputError(f"benchmark: {error} Or name one of: {', '.join(LABELS)}.") from None
 
 
 def check_prices(name: str, prices: Sequence[Asset], test: Panel) -> None:

@@ -15,6 +15,7 @@ from rllib_pgsl.evaluation.significance import (
     Comparison,
     compare_sharpe,
 )
+from rllib_pgsl.evaluation.steps import last_step
 from rllib_pgsl.evaluation.tables import FLAT
 
 SAME_POSITIONS = 0.95
@@ -29,8 +30,9 @@ Tables = dict[str, pd.DataFrame]
 def reason(evidence: Evidence, result: Comparison, tables: Tables) -> str:
     """One sentence that explains the verdict, with the figures."""
     agent, benchmark = evidence.positions["agent"], evidence.benchmark
+    terms = "After costs" if evidence.scored else "On unseen data, after costs"
     opening = (
-        f"On unseen data, after costs, the agent's Sharpe ratio is {result.agent_sharpe:z.2f} "
+        f"{terms}, the {evidence.subject}'s Sharpe ratio is {result.agent_sharpe:z.2f} "
         f"against {result.benchmark_sharpe:z.2f} for {benchmark.label}"
     )
     if tables["assets"]["ruined"].any():
@@ -42,30 +44,36 @@ def reason(evidence: Evidence, result: Comparison, tables: Tables) -> str:
         return f"{opening}, because it did nothing but {act}."
     if not agent.any() and result.verdict == "unclear":
         return f"{opening}, but it never traded, and staying in cash is no evidence of skill."
+    but = caveat(result.verdict, tables["steps"], evidence.scored)
+    return f"{opening}, and {finding(result)}{but}."
+
+
+def finding(result: Comparison) -> str:
+    """The clause that says where the interval lies."""
     side = {"beats": "is above", "loses": "is below", "unclear": "includes"}[result.verdict]
     interval = f"{result.low:+z.2f} to {result.high:+z.2f}"
-    finding = f"the {CONFIDENCE:.0%} interval of the difference, {interval}, {side} 0"
-    return f"{opening}, and {finding}{caveat(result.verdict, tables['steps'])}."
+    return f"the {CONFIDENCE:.0%} interval of the difference, {interval}, {side} 0"
 
 
-def caveat(verdict: str, steps: pd.DataFrame) -> str:
+def caveat(verdict: str, steps: pd.DataFrame, scored: bool) -> str:
     """The clause that follows a `beats` for which sizing or the prior may be to thank."""
     unearned = verdict == "beats" and len(steps) and steps["verdict"].iloc[-1] != "beats"
-    return ", but learning is not shown to be why" if unearned else ""
+    return f", but {last_step(scored)} is not shown to be why" if unearned else ""
 
 
 def diagnoses(
     evidence: Evidence, result: Comparison, tables: Tables, summary: Mapping[str, Any]
 ) -> Iterator[str]:
     """A sentence for each thing that a reader should know, gravest first."""
-    agent, benchmark = evidence.positions["agent"], evidence.benchmark
+    agent, benchmark, subject = evidence.positions["agent"], evidence.benchmark, evidence.subject
     if ruined := tables["assets"]["ruined"].any():
-        yield f"The agent was ruined: one bar cost it all of its equity{_where_ruined(tables)}."
+        yield f"The {subject} was ruined: one bar cost it all of its equity{_where_ruined(tables)}."
     per_bar = SUSPECT_SHARPE_PER_BAR * np.sqrt(evidence.ledger.panel.dates_per_year)
     if result.agent_sharpe > min(SUSPECT_SHARPE, per_bar) and result.low > 0:
+        suspect = "position" if evidence.scored else "data column"
         yield (
             f"A Sharpe ratio of {result.agent_sharpe:.1f} is too good to take on trust: "
-            "check that no data column leaks the future, and that the prices could be traded."
+            f"check that no {suspect} leaks the future, and that the prices could be traded."
         )
     if (share := summary["resampled_other_verdict"] or 0) >= OFTEN_ANOTHER_VERDICT:
         yield (
@@ -75,10 +83,11 @@ def diagnoses(
     yield from _overfitting(evidence, tables["portfolio"])
     yield from _behaviour(evidence)
     if result.difference > ROUNDING and result.agent_sharpe < 0:
-        yield f"The agent is ahead of {benchmark.label} but behind cash: on average it loses money."
+        ahead = f"The {subject} is ahead of {benchmark.label}"
+        yield f"{ahead} but behind cash: on average it loses money."
     differs = agreement(agent, benchmark.positions)[0] < SAME_POSITIONS
     if agent.any() and differs and not ruined:
-        yield from _fragility(result, tables, summary["break_even_fee_bps"], benchmark.label)
+        yield from _fragility(evidence, result, tables, summary["break_even_fee_bps"])
         sharpes = tables["strategies"].set_index("strategy")["sharpe"]
         best = sharpes.round(6).idxmax()
         if best not in ("agent", "random", "benchmark", benchmark.name):
@@ -125,21 +134,25 @@ def _overfitting(evidence: Evidence, portfolio: pd.DataFrame) -> Iterator[str]:
 
 
 def _behaviour(evidence: Evidence) -> Iterator[str]:
-    agent = evidence.positions["agent"]
+    agent, subject = evidence.positions["agent"], evidence.subject
     if not agent.any():
-        yield "The agent never trades. Its Sharpe ratio of 0 stands for cash."
+        yield f"The {subject} never trades. Its Sharpe ratio of 0 stands for cash."
     elif (invested := np.mean(np.abs(agent) > FLAT)) < RARELY_INVESTED:
-        yield f"The agent almost never trades: it holds over {FLAT:.0%} on {invested:.2%} of bars."
+        held = f"it holds over {FLAT:.0%} on {invested:.2%} of bars"
+        yield f"The {subject} almost never trades: {held}."
     else:
         for name in dict.fromkeys(("hold", evidence.benchmark.name, "prior", "sized_hold")):
             share, multiple = agreement(agent, evidence.positions.get(name))
             if share >= SAME_POSITIONS:
                 size = f", at {multiple:.2g} times the size" * (abs(multiple - 1) > 0.05)
-                yield f"This agent is {LABELS[name]}{size}: they agree on {share:.1%} of bars."
+                yield f"This {subject} is {LABELS[name]}{size}: they agree on {share:.1%} of bars."
                 break
 
 
-def _fragility(result: Comparison, tables: Tables, break_even: float, label: str) -> Iterator[str]:
+def _fragility(
+    evidence: Evidence, result: Comparison, tables: Tables, break_even: float
+) -> Iterator[str]:
+    subject, label = evidence.subject, evidence.benchmark.label
     later = tables["sensitivity"].query("extra_lag == 1").iloc[0]
     ahead, paid = result.difference > ROUNDING, later["fee_bps"]
     # A lead that the test cannot tell from luck is not called an edge.
@@ -152,9 +165,9 @@ def _fragility(result: Comparison, tables: Tables, break_even: float, label: str
         if ahead:
             yield f"The {lead} is gone at {fees}."
         else:
-            yield f"Fees put the agent behind {label}: it would draw level at {fees}."
+            yield f"Fees put the {subject} behind {label}: it would draw level at {fees}."
     elif not ahead:
-        yield f"The agent is not ahead of {label} even without fees."
+        yield f"The {subject} is not ahead of {label} even without fees."
     if ahead and later["difference"] <= 0:
         yield f"The {lead} is gone with one more bar of lag."
 

@@ -1,16 +1,25 @@
-"""What a finished sweep hands over to be judged."""
+"""What a finished sweep, or a scored strategy, hands over to be judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from rllib_pgsl.data.asset import Asset
 from rllib_pgsl.evaluation.benchmark import Benchmark
 from rllib_pgsl.evaluation.metrics import calendar_years
 from rllib_pgsl.evaluation.significance import ALLOWANCE, TILT_ALLOWANCE
 from rllib_pgsl.market.ledger import Ledger
+from rllib_pgsl.market.panel import Panel
+
+
+def first_closes(assets: Sequence[Asset], panel: Panel) -> np.ndarray:
+    """[assets] The date of the bar before the first one that each asset earns."""
+    firsts = {asset: panel.earned[cells[0]] for asset, cells in panel.columns.items()}
+    dates = {asset: assets[asset].bars.index.to_numpy() for asset in firsts}
+    return np.array([dates[asset][dates[asset] < first][-1] for asset, first in firsts.items()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +54,13 @@ class Evidence:
     """[cells] The agent's levels, where they are not its positions."""
     size: Callable[[np.ndarray], np.ndarray] = np.asarray
     """The run's sizing: from levels to positions, both [..., cells]."""
+    scored: bool = False
+    """Whether `agent` stands for a user's own positions, of whose making nothing is known."""
+
+    @property
+    def subject(self) -> str:
+        """What a sentence calls the one who is judged."""
+        return "strategy" if self.scored else "agent"
 
     @property
     def years(self) -> float:

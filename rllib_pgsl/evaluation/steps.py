@@ -11,25 +11,38 @@ STEPS = {
     "hold": "holding",
     "sized_hold": "plus sizing",
     "prior": "plus the prior",
-    "agent": "plus learning",
+    "agent": "plus {}",
 }
 COLUMNS = ["step", "strategy", "sharpe", "low", "high"]
 COLUMNS += ["difference", "difference_low", "difference_high", "verdict"]
 CLAIMS = {
-    "beats": "Learning added something",
-    "loses": "Learning did harm",
-    "unclear": "Learning is not shown to have added anything",
+    "beats": "added something",
+    "loses": "did harm",
+    "unclear": "is not shown to have added anything",
 }
 
 
-def steps_table(accounts: dict[str, Account], dates_per_year: float) -> pd.DataFrame:
+def last_step(scored: bool) -> str:
+    """What is left once sizing and the prior are accounted for."""
+    return "the choice of positions" if scored else "learning"
+
+
+def steps_table(
+    accounts: dict[str, Account], dates_per_year: float, scored: bool = False
+) -> pd.DataFrame:
     """Each step's Sharpe ratio and its lead over the step before. Empty with no sizing or prior."""
     names = [name for name in STEPS if name in accounts]
     rows = []
     for index, name in enumerate(names if len(names) > 2 else []):
         returns = accounts[name].portfolio
         alone = compare_sharpe(returns, np.zeros_like(returns), dates_per_year)
-        row = [STEPS[name], name, alone.agent_sharpe, alone.low, alone.high]
+        row = [
+            STEPS[name].format(last_step(scored)),
+            name,
+            alone.agent_sharpe,
+            alone.low,
+            alone.high,
+        ]
         if index:
             before = accounts[names[index - 1]].portfolio
             lead = compare_sharpe(returns, before, dates_per_year, TILT_ALLOWANCE)
@@ -39,16 +52,19 @@ def steps_table(accounts: dict[str, Account], dates_per_year: float) -> pd.DataF
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def learning(steps: pd.DataFrame, positions: dict[str, np.ndarray]) -> str | None:
+def learning(
+    steps: pd.DataFrame, positions: dict[str, np.ndarray], scored: bool = False
+) -> str | None:
     """One sentence on whether learning added anything to the step before it."""
     if steps.empty:
         return None
     before, last = steps["strategy"].iloc[-2], steps.iloc[-1]
+    step, subject = last_step(scored).capitalize(), "strategy" if scored else "agent"
     if np.allclose(positions["agent"], positions[before], atol=1e-6):
-        return f"Learning added nothing: the agent is {LABELS[before]}, on every bar."
+        return f"{step} added nothing: the {subject} is {LABELS[before]}, on every bar."
     interval = f"{last['difference_low']:+z.2f} to {last['difference_high']:+z.2f}"
     doubt = f"with a {CONFIDENCE:.0%} interval of {interval}"
     if np.isnan(last["difference_low"]):
         doubt = "in a test too short for an interval"
     change = f"it changed the Sharpe ratio of {LABELS[before]} by {last['difference']:+z.2f}"
-    return f"{CLAIMS[last['verdict']]}: {change}, {doubt}."
+    return f"{step} {CLAIMS[last['verdict']]}: {change}, {doubt}."

@@ -6,6 +6,7 @@ import pandas as pd
 from rllib_pgsl.evaluation.evidence import Evidence
 from rllib_pgsl.evaluation.metrics import calendar_years, performance
 from rllib_pgsl.market.ledger import RUIN, Ledger, sharpe
+from rllib_pgsl.market.panel import Panel
 
 FLAT = 0.01
 """A position no larger than this counts as flat. A mean level is never exactly 0."""
@@ -33,6 +34,13 @@ def returns_table(evidence: Evidence, agent: Account, hold: Account) -> pd.DataF
         "fold": evidence.fold,
     }
     return pd.DataFrame({name: values[order] for name, values in columns.items()})
+
+
+def decisions_table(panel: Panel, levels: np.ndarray, positions: np.ndarray) -> pd.DataFrame:
+    """What was decided at each close, before and after sizing. `score` reads it as it is."""
+    asset = pd.Categorical.from_codes(panel.asset, list(panel.assets))
+    columns = {"level": levels.astype(float), "position": positions.astype(float)}
+    return pd.DataFrame({"date": panel.decided, "asset": asset, **columns})
 
 
 def strategies_table(evidence: Evidence, accounts: dict[str, Account]) -> pd.DataFrame:

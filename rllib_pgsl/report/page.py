@@ -24,11 +24,16 @@ SECTIONS = (
     sweep.settings,
     learning.shuffle_test,
 )
+OF_TRAINING = (
+    *(learning.learning_curves, heat_map.heat_map, methods.algorithms),
+    *(results.folds, sweep.settings, learning.shuffle_test),
+)
 
 
 def render(folder: Path, summary: dict[str, Any]) -> str:
     """The text of report.html for a run folder. A section that does not apply is left out."""
     run = Run(folder, summary)
+    builders = [each for each in SECTIONS if not (run.scored and each in OF_TRAINING)]
     templates = Environment(
         loader=PackageLoader("rllib_pgsl.report", "assets"),
         autoescape=True,
@@ -40,6 +45,8 @@ def render(folder: Path, summary: dict[str, Any]) -> str:
     return templates.get_template("page.html").render(
         manifest=run.manifest,
         summary=summary,
+        subject=run.subject,
+        scored=run.scored,
         headline=verdict.headline(run),
         conditions=verdict.conditions(run),
         key_figures=verdict.key_figures(run),
@@ -49,7 +56,7 @@ def render(folder: Path, summary: dict[str, Any]) -> str:
         remarks=[*summary["diagnoses"], *summary["notes"]],
         steps=parts.whole(summary["env_steps"]),
         seconds=parts.whole(summary["seconds"]),
-        sections=[section for build in SECTIONS if (section := build(run))],
+        sections=[section for build in builders if (section := build(run))],
         settings=json.dumps(run.manifest["settings"], indent=2, ensure_ascii=False),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )

@@ -29,8 +29,8 @@ def positions(run: Run) -> Section | None:
     gross, net = returns["position"].abs().mean(), returns["position"].mean()
     return Section(
         "Positions",
-        f"The agent was long on {long:.0%} of bars, short on {short:.0%} and flat on {flat:z.0%}. "
-        f"Its mean position was {gross:.0%} of equity gross, and {net:z.0%} net.",
+        f"The {run.subject} was long on {long:.0%} of bars, short on {short:.0%} and flat on "
+        f"{flat:z.0%}. Its mean position was {gross:.0%} of equity gross, and {net:z.0%} net.",
         figures,
     )
 

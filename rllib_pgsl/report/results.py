@@ -9,9 +9,8 @@ from rllib_pgsl.report.parts import Chart, Columns, Figure, Key, Section, tabula
 from rllib_pgsl.report.plots import MOST_POINTS, axis, layout, line
 from rllib_pgsl.report.run import Run
 
-AGENT, BENCHMARK = Key("Agent", plots.BLUE), Key("Benchmark", plots.GREY, "dash")
-STRATEGIES = {
-    "agent": AGENT,
+BENCHMARK = Key("Benchmark", plots.GREY, "dash")
+BASELINES = {
     "hold": Key(plots.HOLD.label, plots.INK),
     "sized_hold": Key("Holding with sizing", "#8a6d3b"),
     "equal_risk": Key("Equal risk", "#c9bd55"),
@@ -36,11 +35,13 @@ LARGEST_LOG = 600  # A million bars can compound past the range of a float.
 
 def equity(run: Run) -> Section:
     portfolio, strategies = run.table("portfolio"), run.table("strategies")
-    keys = {name: key for name, key in STRATEGIES.items() if name in portfolio}
+    keys = {"agent": _own_key(run)} | {
+        name: key for name, key in BASELINES.items() if name in portfolio
+    }
     caption = (
         "Turnover is equity traded in a year. Alpha (yearly) and beta are against buy-and-hold. "
-        f"Random is the median of {run.summary['random_draws']} traders who take the agent's "
-        "levels at other times."
+        f"Random is the median of {run.summary['random_draws']} traders who take the "
+        f"{run.subject}'s levels at other times."
     )
     benchmark = run.summary["benchmark"]
     if benchmark not in keys:
@@ -53,8 +54,8 @@ def equity(run: Run) -> Section:
     thinned = "Lines are thinned, keeping their highs and lows." * (len(portfolio) > MOST_POINTS)
     return Section(
         "Equity and drawdown",
-        "Test periods only, end to end. All strategies pay the same costs, and returns are in "
-        "excess of cash.",
+        "Test periods only, end to end. " * (not run.scored)
+        + "All strategies pay the same costs, and returns are in excess of cash.",
         [
             Figure([_growth(portfolio, keys)], list(keys.values())),
             Figure(
@@ -84,7 +85,7 @@ def sensitivity(run: Run) -> Section | None:
             title,
             [
                 line(x, rows["benchmark_sharpe"], BENCHMARK),
-                line(x, rows["sharpe"], AGENT) | {"mode": "lines+markers"},
+                line(x, rows["sharpe"], _own_key(run)) | {"mode": "lines+markers"},
             ],
             layout(axis(unit), axis(), shapes=[plots.rule(actual, this_run, across="y")]),
         )
@@ -92,8 +93,9 @@ def sensitivity(run: Run) -> Section | None:
     ]
     return Section(
         "Fees and lag",
-        "The same decisions, charged other fees or filled later. The agent is not retrained.",
-        [Figure(charts, [AGENT, BENCHMARK, this_run])],
+        "The same decisions, charged other fees or filled later."
+        + " The agent is not retrained." * (not run.scored),
+        [Figure(charts, [_own_key(run), BENCHMARK, this_run])],
     )
 
 
@@ -131,7 +133,7 @@ def assets(run: Run) -> Section | None:
     lead = table["sharpe"] - table["benchmark_sharpe"]
     ordered = table.loc[lead.sort_values(ascending=False).index]
     # Showing only the best of many assets would flatter the agent.
-    half, caption = parts.MOST_ROWS // 2, "In order of the agent's lead."
+    half, caption = parts.MOST_ROWS // 2, f"In order of the {run.subject}'s lead."
     if len(table) > parts.MOST_ROWS:
         ordered = pd.concat([ordered.head(half), ordered.tail(half)])
         caption += f" The best {half} and the worst {half}; assets.csv has all {len(table):,}."
@@ -140,10 +142,14 @@ def assets(run: Run) -> Section | None:
         columns["ruined"] = ("Ruined", parts.yes_or_no)
     return Section(
         "Assets",
-        f"The agent was ahead of {run.benchmark} in {(lead > 0).sum():,} of {len(table):,} assets. "
-        "The verdict is on their equal-weight portfolio.",
+        f"The {run.subject} was ahead of {run.benchmark} in {(lead > 0).sum():,} of "
+        f"{len(table):,} assets. The verdict is on their equal-weight portfolio.",
         tables=[tabulate(ordered, columns, "assets", caption)],
     )
+
+
+def _own_key(run: Run) -> Key:
+    return Key(run.subject.capitalize(), plots.BLUE)
 
 
 def _growth(portfolio: pd.DataFrame, keys: dict[str, Key]) -> Chart:
@@ -164,7 +170,7 @@ def _drawdowns(portfolio: pd.DataFrame, keys: dict[str, Key]) -> Chart:
         line(portfolio["date"], drawdown(portfolio[name].to_numpy()), key, 1.1)
         for name, key in keys.items()
     )
-    agent |= {"fill": "tozeroy", "fillcolor": plots.translucent(AGENT.colour, 0.12)}
+    agent |= {"fill": "tozeroy", "fillcolor": plots.translucent(plots.BLUE, 0.12)}
     y = axis(tickformat="~%", hoverformat=".1%")
     return Chart(
         "Fall from the last peak", [rival, agent], layout(axis(type="date"), y), height=170

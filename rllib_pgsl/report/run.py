@@ -17,9 +17,12 @@ class Run:
         self.manifest, self.summary = folder.manifest(), summary
         self.table = cache(partial(whole_table, folder, summary))
         self.benchmark = LABELS.get(summary["benchmark"], summary["benchmark"])
+        self.scored = "scored" in summary
+        """Whether it is of a user's own positions, and so has no folds and nothing trained."""
+        self.subject = "strategy" if self.scored else "agent"
         self.tested = [period for period in summary["periods"] if period["test_decisions"]]
         """The folds that have a test period, in order."""
-        self.per_asset = len(self.tested[-1]["chosen"]) > 1
+        self.per_asset = any(len(period["chosen"]) > 1 for period in self.tested[-1:])
         """Whether each asset has an agent of its own."""
         self.validated = any(period["valid_decisions"] for period in self.tested)
         self.kept_prior = sum(period["chosen"] == ["prior"] for period in self.tested)

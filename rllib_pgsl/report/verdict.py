@@ -12,8 +12,8 @@ OUTCOMES = {"beats": "beats", "loses": "loses to", "unclear": "is not shown to b
 
 def headline(run: Run) -> str:
     verdict = run.summary["verdict"]
-    but = caveat(verdict, run.table("steps")) if run.summary.get("learning") else ""
-    return f"The agent {OUTCOMES[verdict]} {run.benchmark}{but}"
+    but = caveat(verdict, run.table("steps"), run.scored) if run.summary.get("learning") else ""
+    return f"The {run.subject} {OUTCOMES[verdict]} {run.benchmark}{but}"
 
 
 def gauge(run: Run) -> list[float]:
@@ -31,10 +31,10 @@ def key_figures(run: Run) -> list[Fact]:
     interval = f"{_interval(low, high)} (95%)" if low is not None else ""
     span = f"{dates.iloc[0]:%b %Y} to {dates.iloc[-1]:%b %Y}"
     return [
-        Fact("Agent", parts.number(summary["test_sharpe"]), "Sharpe ratio"),
+        Fact(run.subject.capitalize(), parts.number(summary["test_sharpe"]), "Sharpe ratio"),
         Fact("Benchmark", parts.number(summary["benchmark_sharpe"]), "Sharpe ratio"),
         Fact("Difference", parts.signed(summary["difference"]), interval),
-        Fact("Unseen bars", parts.whole(summary["test_bars"]), span),
+        Fact("Bars" if run.scored else "Unseen bars", parts.whole(summary["test_bars"]), span),
     ]
 
 
@@ -42,10 +42,15 @@ def conditions(run: Run) -> list[str]:
     """What was traded and on which terms, in a few words each."""
     settings, names = run.manifest["settings"], list(run.manifest["data"]["assets"])
     fees = sorted(set(run.table("assets").get("fee_bps", [settings["market"]["fee_bps"]])))
-    return [
+    terms = [
         ", ".join(names) if len(names) <= 3 else parts.counted(len(names), "asset"),
         f"fee {fees[0]:g} bps" if len(fees) == 1 else f"fees {fees[0]:g} to {fees[-1]:g} bps",
         f"lag {parts.counted(settings['market']['lag'], 'bar')}",
+    ]
+    if run.scored:
+        return terms
+    return [
+        *terms,
         parts.counted(len(run.tested), "fold"),
         parts.counted(settings["seeds"], "seed"),
     ]
@@ -68,7 +73,8 @@ def steps(run: Run) -> Section | None:
         "difference": ("Added", parts.signed),
         "paired": ("95% interval of that", parts.text),
     }
-    lead = "Sizing and a prior need no learning. Each step is compared with the one before it."
+    lead = "Sizing and a prior need no learning. " * (not run.scored)
+    lead += "Each step is compared with the one before it."
     if run.kept_prior:
         lead += f" Folds that kept the prior: {run.kept_prior} of {len(run.tested)}."
     return Section("Steps", lead, tables=[parts.tabulate(shown, columns, "steps")])

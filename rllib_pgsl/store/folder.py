@@ -20,13 +20,21 @@ FORMAT_VERSION = 2
 MANIFEST, CONFIG, SUMMARY, REPORT = "manifest.json", "resolved.yaml", "summary.json", "report.html"
 SPARE_MANIFEST = "manifest.spare.json"
 """Nothing else says which data and code the trials are of, so the manifest is kept twice."""
+PENDING = ".update"
+"""Holds an update's finished files until they are moved into place. They are read from there."""
 _MANIFEST_KEYS = {"settings", "data", "versions"}
 _LOCK, _PARTIAL = ".lock", ".partial"
+OPTIONAL_TABLES = ("steps", "decisions", "influence", "sessions")
+"""Those that a folder lacks if they do not apply to it, or are newer than it is."""
 TABLES = (
     *("trials", "returns", "settings", "curves", "shuffles"),
-    *("portfolio", "strategies", "folds", "assets", "sensitivity", "ranking", "steps"),
+    *("portfolio", "strategies", "folds", "assets", "sensitivity", "ranking"),
+    *OPTIONAL_TABLES,
 )
-_OUR_NAMES = (*TABLES, "resolved", "summary", "report", "agents", "checkpoints", "tensorboard")
+_OUR_NAMES = (
+    *TABLES,
+    *("resolved", "summary", "report", "agents", "checkpoints", "tensorboard", "history"),
+)
 
 
 class DamagedManifestError(InputError):
@@ -39,12 +47,31 @@ class RunFolder:
         self.rows_written: dict[str, int] = {}
 
     def has(self, name: str) -> bool:
-        return (self.path / name).exists()
+        return self._newest(name).exists()
+
+    def _newest(self, name: str) -> Path:
+        pending = self.path / PENDING / name
+        return pending if pending.exists() else self.path / name
 
     @property
     def begun(self) -> bool:
         """Whether it holds a manifest or trials."""
         return self.has(MANIFEST) or self.has(SPARE_MANIFEST) or self._has_trials()
+
+    @property
+    def scored(self) -> bool:
+        """Whether `score` wrote it, so that it has a verdict and no agents."""
+        for name in (MANIFEST, SPARE_MANIFEST):
+            with suppress(OSError, ValueError, TypeError):
+                return "scored" in json.loads((self.path / name).read_bytes())
+        return False
+
+    def refuse_scored(self) -> None:
+        if self.scored:
+            raise InputError(
+                f"{self.path}: it holds positions that were scored, and no agents to train, update "
+                "or predict with. Use `score` on newer positions, or name another folder."
+            )
 
     def manifest(self) -> dict[str, Any]:
         for name in (MANIFEST, SPARE_MANIFEST):
@@ -80,7 +107,8 @@ class RunFolder:
     def summary(self) -> dict[str, Any]:
         self.manifest()
         if not self.has(SUMMARY):
-            raise InputError(f"{self.path}: the run is not complete. Run it again to resume.")
+            way_on = "Score it again" if self.scored else "Run it again to resume"
+            raise InputError(f"{self.path}: the run is not complete. {way_on}.")
         with self.reading(SUMMARY):
             summary = self.read_json(SUMMARY)
             if not {"verdict", "reason", "periods"} <= set(summary):
@@ -122,13 +150,16 @@ class RunFolder:
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
         try:
-            yield self.path / name
+            yield self._newest(name)
         except InputError:
             raise
         except Exception as error:
+            if name.startswith("agents"):
+                self.refuse_scored()
+            again = "score the positions" if self.scored else "run the experiment"
             raise InputError(
                 f"{self.path / name}: missing or damaged ({' '.join(str(error).split())}). "
-                "Delete it, and run the experiment again to restore it."
+                f"Delete it, and {again} again to restore it."
             ) from error
 
     @contextmanager
@@ -146,8 +177,11 @@ class RunFolder:
             partial.unlink(missing_ok=True)
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Hold the folder against a second run. The system frees it if this process dies."""
+    def claimed(self, scoring: bool = False) -> Iterator[None]:
+        """Hold the folder against a second run. The system frees it if this process dies.
+
+        Training and `scoring` never write to each other's folders.
+        """
         lock = FileLock(self.path / _LOCK, timeout=0)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -160,6 +194,13 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"{self.path}: cannot write there: {error.strerror}.") from None
         try:
+            if not scoring:
+                self.refuse_scored()
+            elif self.begun and not self.scored:
+                raise InputError(
+                    f"{self.path}: it holds a training run, which `score` would overwrite. "
+                    "Give --out a new folder."
+                )
             yield
         finally:
             lock.release()

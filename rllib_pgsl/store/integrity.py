@@ -5,12 +5,20 @@ from typing import Any
 
 import pandas as pd
 
-from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.folder import OPTIONAL_TABLES, RunFolder
 
 
 def whole_table(folder: RunFolder, summary: Mapping[str, Any], name: str) -> pd.DataFrame:
-    """A table, or an InputError if it has lost rows since the run wrote it."""
-    if name == "steps" and "learning" not in summary:  # Format 1 had no sizing or prior.
+    """A table, or an InputError if it has lost rows since the run wrote it.
+
+    A table that does not apply to the run, such as `trials` to scored positions, is empty.
+    """
+    if name == "steps":
+        absent = "learning" not in summary  # Format 1 had no sizing or prior.
+    else:
+        optional = name in OPTIONAL_TABLES or "scored" in summary
+        absent = optional and name not in summary.get("table_rows", {})
+    if absent:
         return pd.DataFrame()
     table = folder.table(name)
     with folder.reading(f"{name}.csv"):

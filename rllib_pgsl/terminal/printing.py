@@ -13,6 +13,10 @@ def sharpe_cell(value: float, sign: str = "") -> str:
     return "" if isnan(value) else f"{value:{sign}z.2f}"
 
 
+def percent_cell(value: float) -> str:
+    return "" if isnan(value) else f"{value:z,.1%}"
+
+
 def interval_cell(low: float, high: float) -> str:
     return "" if isnan(low) else f"{low:+z.2f} to {high:+z.2f}"
 

@@ -5,7 +5,7 @@ from math import nan
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from rllib_pgsl.terminal.printing import interval_cell, say, sharpe_cell, show_table
+from rllib_pgsl.terminal.printing import interval_cell, percent_cell, say, sharpe_cell, show_table
 
 if TYPE_CHECKING:
     from rllib_pgsl.api.result import Result
@@ -16,18 +16,20 @@ _MOST_ROWS = 30
 def show_run(result: "Result") -> None:
     from rllib_pgsl.evaluation.luck import describe_luck  # Late, because it loads pandas.
 
-    summary = result.summary
+    summary, scored = result.summary, "scored" in result.summary
     for period in summary["periods"][-_MOST_ROWS:]:
         say(_describe_fold(period))
-    _show_settings(result)
+    _show_strategies(result) if scored else _show_settings(result)
     if summary.get("learning"):
         _show_steps(result)
     say(f"Verdict: {summary['verdict']}. {summary['reason']}", style="bold")
-    for sentence in filter(None, (summary.get("learning"), describe_luck(summary))):
+    live = (summary.get("live") or {}).get("sentence")
+    for sentence in filter(None, (live, summary.get("learning"), describe_luck(summary))):
         say(sentence)
     for sentence in (*summary["diagnoses"], *summary["notes"][:_MOST_ROWS]):
         say(f"- {sentence}")
-    say(f"\nTrained on {summary['env_steps']:,} steps. Report: {result.path / 'report.html'}")
+    trained = f"Trained on {summary['env_steps']:,} steps. " * (not scored)
+    say(f"\n{trained}Report: {result.path / 'report.html'}")
 
 
 def _describe_fold(period: Mapping[str, Any]) -> str:
@@ -81,6 +83,22 @@ def _show_settings(result: "Result") -> None:
     if len(order) > _MOST_ROWS:
         say(f"{len(order) - _MOST_ROWS:,} more settings are in settings.csv.")
     say("Train is a mean over seeds and folds. Test is of the seed ensemble, end to end.\n")
+
+
+def _show_strategies(result: "Result") -> None:
+    from rllib_pgsl.evaluation.benchmark import LABELS
+
+    labels = LABELS | {"agent": "the strategy", "benchmark": result.summary["benchmark"]}
+    rows = [
+        (
+            labels.get(each.strategy, each.strategy),
+            sharpe_cell(each.sharpe),
+            *(percent_cell(share) for share in (each.cagr, each.max_drawdown)),
+            sharpe_cell(each.turnover),
+        )
+        for each in result.strategies.itertuples()
+    ]
+    show_table(("After costs", "Sharpe", "CAGR", "drawdown", "turnover"), rows)
 
 
 def _show_steps(result: "Result") -> None:
