@@ -5,7 +5,6 @@ Files are real prices, which are taken to be adjusted.
 """
 
 import argparse
-from dataclasses import replace
 
 import numpy as np
 
@@ -33,9 +32,17 @@ def tested(selection):
     )
 
 
-def fee_free_optimum(market):
-    """The planted market's: follow the sign of the newest return."""
-    return replace(market.ledger, fee=np.zeros(1)).sharpe(np.sign(market.features[:, -1]))
+def planted_optima(market):
+    """Follow the newest return's sign; or the best of the rules that sit out the small ones."""
+    newest = market.features[:, -1]
+    bands = np.linspace(0, 0.015, 16)[:, None]
+    sharpes = market.sharpe(np.sign(newest) * (abs(newest) > bands))
+    return sharpes[0], sharpes.max()
+
+
+def fee_optima(market):
+    sharpes = best_sharpe(market)
+    return sharpes[0], max(sharpes)
 
 
 def main():
@@ -53,26 +60,24 @@ def main():
         **{f"The demo, {n} seeds": [demo("sample:nasdaq", seeds=n)] for n in (3, 5, 10)},
         "sample:sp500": [demo("sample:sp500")],
         **{file: [demo(file, **{"data.adjusted": True})] for file in given.files},
+        "3 planted, no fees": [
+            demo(f"synthetic:planted?seed={seed}", **{"market.fee_bps": 0}) for seed in few
+        ],
         "3 planted": [demo(f"synthetic:planted?seed={seed}") for seed in few],
         "3 with fees": [demo(f"synthetic:persistent?bars=25000&seed={n}", **signal) for n in few],
     }
-    optimum = {
-        "3 planted": fee_free_optimum,
-        "3 with fees": lambda market: max(best_sharpe(market)),
-    }
+    optima = dict(zip(list(cases)[-3:], (planted_optima, planted_optima, fee_optima), strict=True))
     found, rows = iter(list(results([e for each in cases.values() for e in each]))), []
     for name, experiments in cases.items():
         summaries, selections, left = zip(*(next(found) for _ in experiments), strict=True)
         agent, hold = ([each[key] for each in summaries] for key in ("test_sharpe", "hold_sharpe"))
-        best = (
-            np.mean([optimum[name](tested(each)) for each in selections]) if name in optimum else 0
-        )
+        best = [optima[name](tested(each)) for each in selections] if name in optima else None
         figures = (np.mean(agent), np.mean(hold), min(np.subtract(agent, hold)))
-        shown = [f"{each:z.3f}" for each in figures] + [f"{best:.3f}" if best else ""]
+        shown = [f"{each:z.2f}" for each in figures]
+        shown += [f"{each:.2f}" for each in np.mean(best, 0)] if best else ["", ""]
         rows.append((name, *shown, f"{sum(left)} of {4 * len(left)}"))
-    print(
-        table(("Markets", "Agent", "Holding", "Worst lead", "Optimum", "Folds that learned"), rows)
-    )
+    headings = ("Markets", "Agent", "Holding", "Worst lead", "Most profit", "Best Sharpe")
+    print(table((*headings, "Folds that learned"), rows))
 
 
 if __name__ == "__main__":

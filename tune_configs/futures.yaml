@@ -24,7 +24,7 @@ prior: [trend, "sign:carry?:20"]
 kl_coeff: 0.3
 prior_confidence: 0.8
 split:
-  folds: 4
+  folds: 4y
   validation: 0.5
   retrain: all
 method: exact

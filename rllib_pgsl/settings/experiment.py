@@ -1,8 +1,16 @@
 """A whole experiment: one setting, and how to vary, split and run it."""
 
+import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from rllib_pgsl import plugins
 from rllib_pgsl.settings.base import Section
@@ -50,9 +58,12 @@ Grid = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeVal
 Overrides = Annotated[dict[str, Any], BeforeValidator(lambda given: _plain(given or {}))]
 
 
+MOST_FOLDS = 1_000
+
+
 class SplitSettings(Section):
-    folds: int = Field(4, ge=1, le=1000)
-    """Test periods, one after another. 1 is a single split."""
+    folds: int | str = 4
+    """How many test periods follow one another, or the length of each, such as `4y` or `6mo`."""
     test_start: Moment | None = None
     """The date of the first test decision."""
     test_fraction: float = Field(0.5, gt=0, lt=1)
@@ -65,6 +76,22 @@ class SplitSettings(Section):
     """Add a last fold on the newest data, with no test period, for `predict`."""
     retrain: Literal["refit", "all", "none"] = "refit"
     """The folds whose chosen setting then trains again, on the validation period too."""
+
+    @field_validator("folds", mode="plain")
+    @classmethod
+    def _count_or_length(cls, folds: object) -> int | str:
+        if match := re.fullmatch(r"([1-9]\d{0,3})(?:\.0*)? ?(y|mo)?", str(folds).strip()):
+            count, unit = int(match[1]), match[2]
+            if count <= MOST_FOLDS:
+                return f"{count}{unit}" if unit else count
+        raise ValueError(f"give a count from 1 to {MOST_FOLDS:,}, or a length such as 4y or 6mo")
+
+    @property
+    def months(self) -> int | None:
+        """The length of a test period, where `folds` is a length."""
+        if isinstance(self.folds, int):
+            return None
+        return int(self.folds.rstrip("ymo")) * (12 if self.folds.endswith("y") else 1)
 
 
 class Range(Section):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,3 +71,17 @@ def test_a_shuffle_keeps_the_returns_before_the_test_and_holds_none_after():
         np.corrcoef(each.features[:, -1], each.panel.returns)[0, 1] for each in (real, shuffled)
     ]
     assert signal[0] > 0.2 and abs(signal[1]) < 0.06
+
+
+def test_folds_of_a_length_start_on_the_same_dates_wherever_the_data_ends():
+    def starts(end):
+        dates = pd.bdate_range("1990-01-01", end, unit="us").to_numpy()
+        folds = make_folds([dates], SplitSettings(folds="2y", test_start="1996-01-01", refit=False))
+        return [str(fold.test_start)[:10] for fold in folds]
+
+    assert starts("2001-06-01") == ["1996-01-01", "1998-01-01", "2000-01-03"]
+    assert starts("2000-01-10") == starts("2001-06-01")[:2]
+    assert SplitSettings(folds="18mo").months == 18 and SplitSettings(folds="3").folds == 3
+    for bad in (0, 1001, "4 weeks", 2.5):
+        with pytest.raises(InputError, match="a length such as 4y"):
+            SplitSettings.read({"folds": bad}, "split")

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from rllib_pgsl.errors import InputError
 from rllib_pgsl.market.market import Market
 from rllib_pgsl.settings.experiment import SplitSettings
+
+_SHORTEST_LAST_TEST = 20
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def make_folds(dates: Sequence[np.ndarray], split: SplitSettings) -> list[Fold]:
                 f"split.test_start: {split.test_start} is not inside the data, which runs from "
                 f"{span}. Move it, or give data on both sides of it."
             )
-    edges = np.linspace(first_test, last, split.folds + 1).round().astype(int).tolist()
+    edges = _edges(calendar, first_test, split)
     validation = round(first_test * split.validation)
     periods = [*pairwise(edges), *[(last, None)] * split.refit]
     return [
@@ -68,3 +71,14 @@ def make_folds(dates: Sequence[np.ndarray], split: SplitSettings) -> list[Fold]:
         )
         for index, (start, stop) in enumerate(periods)
     ]
+
+
+def _edges(calendar: np.ndarray, first_test: int, split: SplitSettings) -> list[int]:
+    """Where each test period starts, and where the last one ends."""
+    last = len(calendar) - 1
+    if split.months is None:
+        return list(np.linspace(first_test, last, int(split.folds) + 1).round().astype(int))
+    dates = pd.date_range(*calendar[[first_test, last]], freq=pd.DateOffset(months=split.months))
+    starts = np.unique(calendar.searchsorted(dates.as_unit("us").to_numpy()))[1:]
+    # A last period too short to judge is part of the one before.
+    return [first_test, *starts[starts < last - _SHORTEST_LAST_TEST], last]

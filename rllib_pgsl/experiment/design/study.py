@@ -103,7 +103,7 @@ class Study:
 
     @property
     def last_tested(self) -> Fold:
-        return self.folds[self.settings.split.folds - 1]
+        return [fold for fold in self.folds if fold.test_end is not None][-1]
 
     def retrains(self, fold: Fold) -> bool:
         wanted = self.retrain == "all" or (self.retrain == "refit" and fold.test_end is None)

@@ -20,7 +20,7 @@ from rllib_pgsl.store.replay import Decisions, replay
 
 def backtest(study: Study, selection: Selection) -> Evidence:
     """Replay the test periods on one ledger, so a position carried across folds pays no fee."""
-    folds = range(study.settings.split.folds)
+    folds = range(study.last_tested.index + 1)
     tested = [each for each in selection.ensembles if each.fold in folds]
     decisions = list(replay(tested, study.assets))
     market, order = Market.joined([each.market for each in decisions])
