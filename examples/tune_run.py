@@ -15,6 +15,7 @@ import rllib_pgsl
 def main() -> None:
     parser = argparse.ArgumentParser(description="A learning rate x epsilon grid under Tune.")
     parser.add_argument("--data", default="synthetic:planted?bars=2000", help="Any price source.")
+    parser.add_argument("--fresh", help="Other prices to score the best checkpoint on.")
     parser.add_argument("--iterations", type=int, default=10)
     parser.add_argument("--policy-stack", action="store_true", help="Train PGSLTorchPolicy.")
     parser.add_argument("--rollout-workers", type=int, default=0, help="For each trial.")
@@ -43,6 +44,8 @@ def main() -> None:
         metric="valid_sharpe",
         mode="max",
         reuse_actors=True,
+        # On a cluster, a checkpoint needs an --out that all nodes share.
+        checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=bool(args.fresh)),
         storage_path=str(args.out.expanduser().resolve()),
         verbose=0,
     )
@@ -54,6 +57,12 @@ def main() -> None:
         print(f"{config['lr']:8} {config['epsilon']:8} {sharpes}")
     best = analysis.best_config
     print(f"Best on validation: lr {best['lr']}, epsilon {best['epsilon']}")
+
+    if args.fresh:  # The checkpoint carries the scaler, and needs no training data.
+        algorithm = rllib_pgsl.PGSL.from_checkpoint(analysis.best_checkpoint.path)
+        positions = algorithm.positions(args.fresh)
+        algorithm.stop()
+        print(rllib_pgsl.score(positions, data=args.fresh, out=args.out / "tune_run_fresh"))
 
 
 if __name__ == "__main__":

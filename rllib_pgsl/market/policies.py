@@ -18,7 +18,8 @@ def positions_of(
 ) -> pd.DataFrame:
     """The positions that a policy decides on, by date, with a column for each asset.
 
-    Each asset is played in one piece, from flat, with the training period's scaler.
+    Each asset is played in one piece, from flat, with the training period's scaler. The values are
+    levels, before any sizing, so `score` is to be given the same costs, lag and sizing.
 
     Args:
         policy: From one observation of `pgsl/Trading-v0` to an action.
@@ -43,7 +44,7 @@ def dated_positions(
         )
     panel = market.panel
     table = np.full((len(panel.dates), len(panel.assets)), np.nan)
-    table[panel.time, panel.asset] = market.positions(decide(market))
+    table[panel.time, panel.asset] = decide(market)
     frame = pd.DataFrame(table, pd.DatetimeIndex(panel.dates, name="date"), list(panel.assets))
     return frame.iloc[:, list(panel.columns)]
 
