@@ -20,6 +20,8 @@ _HOMES = {
     "Result": "api.result",
     "InputError": "errors",
     "IncompleteRunError": "errors",
+    "env_config": "market.factory",
+    "positions_of": "market.policies",
     "PGSL": "rllib.algorithm",
     "PGSLConfig": "rllib.algorithm",
     "PGSLTorchPolicy": "rllib.policy",

@@ -17,8 +17,11 @@ LEAVE_OUT = "leave it out with data.start, data.end or data.assets."
 
 def in_whole_days(quotes: Quotes) -> Quotes:
     """Daily bars are often stamped with the session's open, which is not when they closed."""
-    days = quotes.dates.dt.normalize()
-    return quotes if (days == days.shift()).any() else replace(quotes, dates=days)
+    stamps = quotes.dates.to_numpy()
+    days = stamps.astype("datetime64[D]").astype(stamps.dtype)
+    if (days == stamps).all() or (days[1:] == days[:-1]).any():
+        return quotes
+    return replace(quotes, dates=pd.Series(days, quotes.dates.index))
 
 
 def check_prices(quotes: Quotes, settings: DataSettings) -> None:

@@ -112,12 +112,15 @@ def _date(table: Table, settings: DataSettings) -> int:
     if settings.date_column:
         return named_columns(table, settings.date_column, "date_column")[0]
     columns = range(len(table.labels))
+    best = _best_named(table.labels, columns, vocabulary.DATE)
+    if best and _share(table, best[0], looks_like_date) >= 0.5:  # Spares a wide table the search.
+        return best[0]
     dated = [column for column in columns if _share(table, column, looks_like_date) >= 0.5]
     spelt_out = [column for column in dated if _share(table, column, COUNT.fullmatch) < 0.5]
     # A volume looks like Unix time, so a bare number needs a fitting name or the first place.
     counted = [column for column in dated if column == 0 or not table.labels[column]]
     named = _best_named(table.labels, dated, vocabulary.DATE)
-    found = named or spelt_out or _best_named(table.labels, columns, vocabulary.DATE) or counted
+    found = named or spelt_out or best or counted
     if not found:
         advice = "Add one, or set data.date_column and data.date_format."
         raise InputError(f"{table.where}: found no column of dates. {advice}")

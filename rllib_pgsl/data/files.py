@@ -196,7 +196,11 @@ def _read_columns(
                 if is_data(as_text(cells).tolist(), date_format):
                     raise _too_many_cells(path, line)
             chunks.append(chunk[columns])
-    return pd.concat(chunks)
+    cells = pd.concat(chunks)
+    for column in columns if len(chunks) > 1 else ():  # Or Arrow joins them for each asset's rows.
+        pieces = pyarrow.chunked_array(cells[column])
+        cells[column] = pd.array(pieces.combine_chunks(), "str")
+    return cells
 
 
 def _workbook(path: Path, settings: DataSettings) -> Table:

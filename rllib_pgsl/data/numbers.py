@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from rllib_pgsl.data.table import CellError, as_text
 
@@ -47,11 +48,12 @@ def parse_numbers(
         is_text = cells.map(lambda cell: not isinstance(cell, int | float)).astype(bool)
         from_text = parse_numbers(as_text(cells[is_text]), label, decimal, clue)
         return cells.mask(is_text).astype("float64").fillna(from_text)
+    if decimal != "," and (plain := _plain(cells.astype("str"))) is not None:
+        return plain
     text = as_text(cells)
     text = text[~text.str.lower().isin(MISSING)]
-    if decimal != "," and _vote(text.head(100)) == ".":
-        with suppress(ValueError):  # The quick way, for numbers as a program writes them.
-            return _floats(text).reindex(cells.index)
+    if decimal != "," and (plain := _plain(text)) is not None:
+        return plain.reindex(cells.index)
     bare, scale = _bare(text)
     decimal = decimal or _vote(bare) or clue()
     if not decimal and (unclear := bare.str.fullmatch(_EITHER_WAY)).any():
@@ -66,8 +68,18 @@ def parse_numbers(
     return (_floats(bare) * scale).reindex(cells.index)
 
 
+def _plain(text: pd.Series) -> pd.Series | None:
+    """The quick way, for numbers as a program writes them. None if any is not, or may not be."""
+    with suppress(ValueError):
+        numbers = _floats(text)
+        pointed = text[text.str.contains(".", regex=False)].head(100).tolist()
+        if not pointed or not all(re.fullmatch(_EITHER_WAY, cell) for cell in pointed):
+            return numbers
+    return None
+
+
 def _floats(text: pd.Series) -> pd.Series:
-    return text.astype("float64[pyarrow]").astype("float64")
+    return pd.Series(np.array(pyarrow.array(text.array).cast(pyarrow.float64())), text.index)
 
 
 def _bare(text: pd.Series) -> tuple[pd.Series, np.ndarray]:

@@ -60,6 +60,9 @@ class Quotes:
 def in_order(quotes: Quotes) -> Quotes:
     """The rows that have a number, by date and once each. Two that disagree are an error."""
     quotes = quotes.without(np.isnan(quotes.prices), "no price")
+    stamps = quotes.dates.to_numpy()
+    if (stamps[1:] > stamps[:-1]).all():
+        return quotes
     dates = quotes.dates.sort_values(kind="stable")
     quotes = replace(quotes, dates=dates, numbers=quotes.numbers.loc[dates.index])
     repeated = (dates == dates.shift()).to_numpy()

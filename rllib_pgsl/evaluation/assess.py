@@ -13,6 +13,7 @@ from rllib_pgsl.evaluation.evidence import Evidence
 from rllib_pgsl.evaluation.luck import luck
 from rllib_pgsl.evaluation.ranking import ranking, spa_p_value
 from rllib_pgsl.evaluation.sensitivity import break_even_fee_bps, sensitivity
+from rllib_pgsl.evaluation.sessions import sessions_table
 from rllib_pgsl.evaluation.significance import compare_sharpe
 from rllib_pgsl.evaluation.steps import learning, steps_table
 
@@ -45,6 +46,8 @@ def assess(evidence: Evidence) -> Assessment:
         "sensitivity": sensitivity(ledger, positions, benchmark),
         "ranking": ranking(evidence),
     }
+    if len(sessions := sessions_table(evidence, accounts)):
+        tables["sessions"] = sessions
     allowance = evidence.allowance
     result = compare_sharpe(agent.portfolio, benchmark.returns, panel.dates_per_year, allowance)
     result = result.after_ruin(agent.ruined)

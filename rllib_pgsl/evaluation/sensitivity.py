@@ -4,6 +4,7 @@ Where assets' fees differ, a fee is their mean, and they keep their proportions 
 """
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -26,9 +27,14 @@ def sensitivity(
     cases = [("fee", fee, 0) for fee in sorted({*FEES_BPS, paid})]
     cases += [("lag", paid, extra) for extra in EXTRA_LAGS]
     table = pd.DataFrame(cases, columns=["varied", "fee_bps", "extra_lag"])
-    for column, name in (("sharpe", "agent"), ("hold_sharpe", "hold")):
-        table[column] = [_sharpe(ledger, positions[name], fee, lag) for _, fee, lag in cases]
-    table["benchmark_sharpe"] = [_sharpe(ledger, benchmark, fee, lag) for _, fee, lag in cases]
+
+    def sharpes(strategy: np.ndarray | Benchmark) -> list[float]:
+        at = cache(partial(_sharpe, ledger, strategy))
+        return [at(fee, lag) for _, fee, lag in cases]
+
+    table["sharpe"], table["hold_sharpe"] = sharpes(positions["agent"]), sharpes(positions["hold"])
+    holds = benchmark.name == "hold"
+    table["benchmark_sharpe"] = table["hold_sharpe"] if holds else sharpes(benchmark)
     return table.assign(difference=table["sharpe"] - table["benchmark_sharpe"])
 
 
@@ -38,6 +44,7 @@ def break_even_fee_bps(ledger: Ledger, agent: np.ndarray, benchmark: Benchmark) 
     NaN if it is not ahead even without fees, or is still ahead at a fee of a tenth of each trade.
     """
 
+    @cache
     def lead(fee: float) -> float:
         return _sharpe(ledger, agent, fee) - _sharpe(ledger, benchmark, fee)
 

@@ -33,14 +33,14 @@ def returns_table(evidence: Evidence, agent: Account, hold: Account) -> pd.DataF
         "hold_return": hold.net,
         "fold": evidence.fold,
     }
-    return pd.DataFrame({name: values[order] for name, values in columns.items()})
+    return pd.DataFrame({name: values[order] for name, values in columns.items()}, copy=False)
 
 
 def decisions_table(panel: Panel, levels: np.ndarray, positions: np.ndarray) -> pd.DataFrame:
     """What was decided at each close, before and after sizing. `score` reads it as it is."""
     asset = pd.Categorical.from_codes(panel.asset, list(panel.assets))
     columns = {"level": levels.astype(float), "position": positions.astype(float)}
-    return pd.DataFrame({"date": panel.decided, "asset": asset, **columns})
+    return pd.DataFrame({"date": panel.decided, "asset": asset, **columns}, copy=False)
 
 
 def strategies_table(evidence: Evidence, accounts: dict[str, Account]) -> pd.DataFrame:

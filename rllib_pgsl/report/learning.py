@@ -57,7 +57,7 @@ def shuffle_test(run: Run) -> Section | None:
     shuffles = run.table("shuffles")
     if shuffles.empty:
         return None
-    fold, settings = run.tested[-1], run.table("settings")
+    fold, settings = run.shuffled_fold, run.table("settings")
     figures = ["train_sharpe", "valid_sharpe"]
     real = settings[settings["fold"] == fold["fold"]].set_index("setting")[figures]
     shuffled = shuffles.groupby("setting", sort=False)[figures].mean()
@@ -119,7 +119,7 @@ def _fold_chart(
 
 
 def _papers_figure(run: Run, curves: pd.DataFrame) -> Section:
-    fold = run.tested[-1]
+    fold = run.shuffled_fold
     curves = curves[curves["fold"] == fold["fold"]]
     names = run.table("settings").query("method != 'prior'")["setting"].unique()
     keys = dict(zip(names, map(Key, names, plots.PALETTE), strict=False))

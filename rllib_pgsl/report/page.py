@@ -8,16 +8,29 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rllib_pgsl.evaluation.luck import describe_luck
-from rllib_pgsl.report import heat_map, learning, methods, parts, positions, results, sweep, verdict
+from rllib_pgsl.report import (
+    heat_map,
+    influence,
+    learning,
+    methods,
+    parts,
+    positions,
+    results,
+    sessions,
+    sweep,
+    verdict,
+)
 from rllib_pgsl.report.run import Run
 
 SECTIONS = (
     verdict.steps,
     results.equity,
+    sessions.sessions,
     learning.learning_curves,
     heat_map.heat_map,
     methods.algorithms,
     positions.positions,
+    influence.influence,
     results.sensitivity,
     results.folds,
     results.assets,

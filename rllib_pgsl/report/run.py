@@ -28,6 +28,12 @@ class Run:
         self.kept_prior = sum(period["chosen"] == ["prior"] for period in self.tested)
         """How many of them preferred the unchanged prior to every trained setting."""
 
+    @property
+    def shuffled_fold(self) -> dict[str, Any]:
+        """The fold that the shuffles are of: the last tested one, until an update adds more."""
+        folds = set(self.table("shuffles").get("fold", ()))
+        return next((each for each in self.tested if each["fold"] in folds), self.tested[-1])
+
     def in_tested_folds(self, name: str) -> pd.DataFrame:
         """A table without the final refit, which has no part in the verdict."""
         table = self.table(name)

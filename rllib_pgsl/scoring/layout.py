@@ -24,7 +24,14 @@ class AssetNames:
         self._spellings = {_folded(name): name for name in names} | {name: name for name in names}
 
     def find(self, label: str) -> str | None:
-        return self._spellings.get(label) or self._spellings.get(_folded(label))
+        bare = label.removeprefix("'")  # Which keeps a name as text in a spreadsheet.
+        spellings = (label, bare, _folded(label), _folded(bare))
+        return next(filter(None, map(self._spellings.get, spellings)), None)
+
+    def is_another(self, label: str) -> bool:
+        """Whether a lone series is for some other asset. A lone asset is named after its file."""
+        unnamed = len(self.all) == 1 and key(self.all[0]) in _UNNAMED
+        return bool(_LIKE_A_TICKER.fullmatch(label)) and key(label) not in POSITION and not unnamed
 
     def unknown(self, where: str, labels: list[str]) -> InputError:
         hint = did_you_mean(labels[0], self.all)
@@ -54,10 +61,10 @@ def find_layout(
     numeric = [c for c in rest if owners[c] or holds_numbers(table, c, date)]
     if reading.price_column:
         chosen = named_columns(table, reading.price_column, "column")
-    elif ticker is None and any(owners.values()) and len(names.all) > 1:
+    elif ticker is None and any(owners.values()):
         chosen = numeric
     else:
-        chosen = _the_position(table, numeric or filled, owners, sized)
+        chosen = _the_position(table, numeric or filled, sized)
     if ticker is None and len(chosen) == 1 and not owners.get(chosen[0]):
         owners[chosen[0]] = _lone_asset(table, chosen[0], names, bool(reading.price_column))
     columns: dict[str, int] = {}
@@ -73,14 +80,12 @@ def find_layout(
     return Layout(date, clock, ticker, columns, extras, nothing, nothing, False), unread
 
 
-def _the_position(
-    table: Table, columns: list[int], owners: dict[int, str | None], sized: bool
-) -> list[int]:
+def _the_position(table: Table, columns: list[int], sized: bool) -> list[int]:
     """The one column of positions. If there are several, they may be for unknown assets."""
     if not columns:
         raise InputError(f"{table.where}: found no column of positions. Set file.column.")
     keys = [key(table.labels[column]) for column in columns]
-    named = [c for c, name in zip(columns, keys, strict=True) if name in POSITION or owners[c]]
+    named = [c for c, name in zip(columns, keys, strict=True) if name in POSITION]
     if sorted(key(table.labels[column]) for column in named) == ["level", "position"]:
         return [columns[keys.index("level" if sized else "position")]]
     if len(columns) == 1 or all(_LIKE_A_TICKER.fullmatch(table.labels[c]) for c in columns):
@@ -93,8 +98,7 @@ def _the_position(
 def _lone_asset(table: Table, column: int, names: AssetNames, asked_for: bool) -> str | None:
     """The asset of a lone column that has no asset's name, or None if it names another."""
     label = table.tickers[column] or table.labels[column]
-    stranger = _LIKE_A_TICKER.fullmatch(label) and key(label) not in POSITION and not asked_for
-    if stranger and key(names.all[0]) not in _UNNAMED:
+    if names.is_another(label) and not asked_for:
         return None
     if len(names.all) > 1 and not names.find(table.name):
         raise InputError(

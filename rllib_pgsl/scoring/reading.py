@@ -65,6 +65,8 @@ def _read(
                 series = [quotes for _, quotes in read_quotes(table, layout, reading) if quotes]
             except CellError as error:
                 raise table.error(*error.args) from None
+            if len(series) == len(names.all) == 1 and not names.is_another(series[0].name):
+                series = [replace(series[0], name=names.all[0])]
             yield table, series, unread
     except InputError as error:
         raise InputError(_in_own_words(str(error))) from None

@@ -49,10 +49,32 @@ def score_strategy(
     Args:
         prices: The data, if it is a pandas object and so not in the settings.
     """
-    settings, own = read_settings(strategy.inherited, overrides)
+    manifest, summary, tables = _judge(strategy, prices, overrides)
+    folder = RunFolder(out) if out else _default_folder(manifest)
+    try:
+        with folder.claimed(scoring=True):
+            folder.remove(SUMMARY, REPORT, *(f"{name}.csv" for name in TABLES))
+            folder.write_manifest(manifest)
+            while tables:  # Each is let go, as the report reads them back.
+                folder.write_table(*tables.popitem())
+            summary["table_rows"] = folder.rows_written
+            write_report(folder, summary)
+            folder.write_json(SUMMARY, summary)
+    except OSError as error:
+        raise IncompleteRunError(f"Cannot write to {folder.path}: {error.strerror}.") from error
+    return folder
+
+
+def _judge(
+    strategy: Strategy, prices: Source | None, overrides: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, pd.DataFrame]]:
+    """The folder's manifest, summary and tables."""
     changed = set(dotted(dict(overrides)))
+    if "prior" not in changed:
+        _refuse_unknown_code(strategy)
+    settings, own = read_settings(strategy.inherited, overrides)
+    note_chosen(named_by(settings.prior, "function"))
     reading = _reading(strategy, settings, own, changed)
-    _vouch_for_code(settings, changed)
     if reading.source == IN_MEMORY and prices is None:
         raise InputError(f"{strategy.source}: its prices were a pandas object. Give them as data.")
     assets = load_assets(reading.source if prices is None else prices, reading)
@@ -69,20 +91,8 @@ def score_strategy(
         "notes": [UNKNOWN_TRIALS, *remarks, *notes, *data_notes(assets)],
     }
     manifest = _manifest(strategy, settings, own, reading, assets, market, levels)
-    folder = RunFolder(out) if out else _default_folder(manifest)
-    try:
-        with folder.claimed(scoring=True):
-            folder.remove(SUMMARY, REPORT, *(f"{name}.csv" for name in TABLES))
-            folder.write_manifest(manifest)
-            for name, table in assessment.tables.items():
-                if name not in ("folds", "ranking"):
-                    folder.write_table(name, table)
-            summary["table_rows"] = folder.rows_written
-            write_report(folder, summary)
-            folder.write_json(SUMMARY, summary)
-    except OSError as error:
-        raise IncompleteRunError(f"Cannot write to {folder.path}: {error.strerror}.") from error
-    return folder
+    del assessment.tables["folds"], assessment.tables["ranking"]
+    return manifest, summary, assessment.tables
 
 
 def _reading(
@@ -107,12 +117,10 @@ def _reading(
     return with_columns(data, FeatureSettings(columns=tuple(signs)))
 
 
-def _vouch_for_code(settings: Settings, changed: set[str]) -> None:
-    """A run folder's naming some code is no reason to run it."""
-    code = named_by(settings.prior, "function")
-    if "prior" in changed:
-        note_chosen(code)
-    elif strangers := [each for each in code if not is_trusted(each)]:
+def _refuse_unknown_code(strategy: Strategy) -> None:
+    """A run folder's naming some code is no reason to run it, as checking the settings would."""
+    prior = Settings.read({"prior": strategy.inherited.get("prior")}, strategy.source).prior
+    if strangers := [each for each in named_by(prior, "function") if not is_trusted(each)]:
         raise InputError(
             f"prior: the run names the code {strangers[0]}, which you have not run here. Read it, "
             "and then set prior yourself."

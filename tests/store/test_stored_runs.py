@@ -14,7 +14,7 @@ from rllib_pgsl import InputError, Result, run
 from rllib_pgsl.settings import candidates
 from rllib_pgsl.settings.experiment import Settings
 from rllib_pgsl.settings.market import MarketSettings
-from rllib_pgsl.store.folder import TABLES, RunFolder
+from rllib_pgsl.store.folder import OPTIONAL_TABLES, TABLES, RunFolder
 
 PRICES = Path(__file__).with_name("format-1-prices.csv")
 
@@ -44,7 +44,8 @@ def files(folder, pattern="**/*.*"):
 def test_its_report_and_tables_open(stored):
     assert stored.summary["test_sharpe"] == pytest.approx(2.61786, abs=1e-5)
     assert "2.62" in stored.report().read_text()
-    assert [name for name in TABLES if getattr(stored, name).empty] == ["shuffles", "steps"]
+    empty = [name for name in TABLES if getattr(stored, name).empty]
+    assert empty == ["shuffles", *OPTIONAL_TABLES]
 
 
 def test_it_predicts_what_it_did_when_it_was_made(stored):
@@ -179,7 +180,7 @@ def test_a_change_that_its_old_fingerprint_can_see_is_refused(code, tmp_path):
 def test_a_table_cut_short_is_refused_and_the_page_is_kept(stored, counted):
     stored = rerun(stored) if counted else stored
     page = stored.report().read_bytes()
-    for name in sorted(set(TABLES) - {"shuffles", "steps"}):
+    for name in sorted(set(TABLES) - {"shuffles", *OPTIONAL_TABLES}):
         path = stored.path / f"{name}.csv"
         whole = path.read_bytes()
         lines = whole.splitlines(keepends=True)
