@@ -1,7 +1,7 @@
 """Running a study."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,9 +67,15 @@ def run_with(
         from rllib_pgsl.experiment.run import run_study
         from rllib_pgsl.experiment.sweep.training import Launch
 
-        def finish(folder: "RunFolder", summary: dict[str, Any]) -> None:
-            summary["seconds"] = time.monotonic() - started
-            write_report(folder, summary)
-
         study, launch = Study(name, settings, source), Launch(address, callbacks, progress)
-        return Result(run_study(study, out, launch, trust_code, finish).path)
+        return Result(run_study(study, out, launch, trust_code, finishing(started)).path)
+
+
+def finishing(started: float) -> Callable[["RunFolder", dict[str, Any]], None]:
+    """The last step of a command that began at that monotonic time: its duration and its report."""
+
+    def finish(folder: "RunFolder", summary: dict[str, Any]) -> None:
+        summary["seconds"] = time.monotonic() - started
+        write_report(folder, summary)
+
+    return finish

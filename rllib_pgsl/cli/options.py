@@ -11,6 +11,7 @@ SOURCES = "A file, a folder of files, yahoo:META, sample:nasdaq or synthetic:pla
 Data = Annotated[str | None, typer.Option(metavar="SOURCE", help=SOURCES)]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Address = Annotated[str | None, typer.Option(help="A Ray cluster: HOST:PORT or auto.")]
 Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),

@@ -8,7 +8,7 @@ import typer
 
 from rllib_pgsl.api.result import Result
 from rllib_pgsl.api.running import run_with
-from rllib_pgsl.cli.options import SOURCES, AsJson, Changes, Data, Folder, data_settings
+from rllib_pgsl.cli.options import SOURCES, Address, AsJson, Changes, Data, Folder, data_settings
 from rllib_pgsl.settings import config_file, shipped
 from rllib_pgsl.settings.data import DataSettings
 from rllib_pgsl.terminal.data import show_data
@@ -25,7 +25,7 @@ def run(
     data: Data = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder.")] = None,
     changes: Changes = None,
-    address: Annotated[str | None, typer.Option(help="A Ray cluster: HOST:PORT or auto.")] = None,
+    address: Address = None,
     trust_code: Annotated[
         bool, typer.Option("--trust-code", help="Take a 0.1.0 folder's code to be unchanged.")
     ] = False,

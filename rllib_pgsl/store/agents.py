@@ -60,6 +60,11 @@ class AgentStore:
         name = checkpoint_file(agents)
         return self.folder.read_arrays(name) if self.folder.has(name) else None
 
+    def forget_folds_from(self, first: int) -> None:
+        for agent in [each for each in self.stored if each.fold >= first]:
+            self.folder.remove(self.stored.pop(agent)[0])
+        self.clear_checkpoints()
+
     def clear_checkpoints(self) -> None:
         """Some outlive their trial: those of a setting since changed, or of other batches."""
         shutil.rmtree(self.folder.path / "checkpoints", ignore_errors=True)

@@ -13,7 +13,7 @@ from rllib_pgsl.fingerprint import Fingerprint
 from rllib_pgsl.market.market import Scaler
 from rllib_pgsl.settings.experiment import Settings
 from rllib_pgsl.store.folder import RunFolder
-from rllib_pgsl.store.trust import is_trusted
+from rllib_pgsl.store.trust import require_trust
 
 _INDEX = "agents/index.json"
 
@@ -49,6 +49,12 @@ def save_ensembles(folder: RunFolder, ensembles: Sequence[Ensemble]) -> None:
     folder.write_json(_INDEX, index)
 
 
+def has_ensembles(folder: RunFolder) -> bool:
+    """Whether none of their files has been deleted."""
+    with folder.reading(_INDEX):
+        return folder.has(_INDEX) and all(folder.has(e["file"]) for e in folder.read_json(_INDEX))
+
+
 def load_ensembles(folder: RunFolder, trust_code: bool = False) -> list[Ensemble]:
     """The stored ensembles. Code that they name must be unchanged, and trusted by the user."""
     with folder.reading(_INDEX):
@@ -59,11 +65,7 @@ def load_ensembles(folder: RunFolder, trust_code: bool = False) -> list[Ensemble
             for ensemble, entry in zip(ensembles, index, strict=True)
             for reference in ensemble.settings.deciding_code
         }
-    if not trust_code and (unknown := [each for each in trained if not is_trusted(each)]):
-        raise InputError(
-            f"{folder.path}: predicting would run {', '.join(map(repr, unknown))}, which you have "
-            "not run here. If you trust that code, add --trust-code, or trust_code=True in Python."
-        )
+    require_trust(folder, trained, trust_code)
     for reference, version in trained.items():
         if not plugins.version(reference).matches(version):
             raise InputError(

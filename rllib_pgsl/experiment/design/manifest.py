@@ -3,6 +3,7 @@
 import re
 import shlex
 from contextlib import suppress
+from datetime import date
 from importlib.metadata import version
 from itertools import count
 from typing import Any
@@ -45,7 +46,9 @@ def make_manifest(study: Study) -> dict[str, Any]:
         },
         "versions": {package: version(package) for package in _PACKAGES},
         "command": shlex.join(["rllib-pgsl", "run", CONFIG, "--out", "again"]),
+        "made": date.today().isoformat(),
         "fixed": dotted(fixed),
+        "folds": [fold.written() for fold in study.folds],
         "feature_hashes": study.feature_hashes,
         "points": {point.id: point.name for point in study.points},
         "code": {
@@ -60,15 +63,43 @@ def default_folder(manifest: dict[str, Any]) -> RunFolder:
     """`runs/NAME`, or `runs/NAME-2` and so on: the first that is new, or that this run goes on."""
     suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
     folders = (RunFolder(f"runs/{manifest['name']}{suffix}") for suffix in suffixes)
-    return next(folder for folder in folders if not _difference(folder, manifest))
+    return next(folder for folder in folders if not _obstacle(folder, manifest))
 
 
 def continued(folder: RunFolder, manifest: dict[str, Any], trust_code: bool) -> dict[str, Any]:
     """The manifest with which to go on in the folder. Another run's folder is refused."""
-    if difference := _difference(folder, manifest):
+    if obstacle := _obstacle(folder, manifest):
+        raise InputError(f"{folder.path}: {obstacle}. Give --out a new folder.")
+    return _carried_over(folder, manifest, trust_code)
+
+
+def updated_manifest(
+    folder: RunFolder, study: Study, feature_hashes: dict[str, str], trust_code: bool
+) -> dict[str, Any]:
+    """The manifest after an update. `feature_hashes` are of the history before it."""
+    old, new = folder.manifest(), make_manifest(study)
+    fixed = new["fixed"] | {"data": old["fixed"]["data"]}
+    if difference := _difference(folder, new | {"fixed": fixed, "feature_hashes": feature_hashes}):
         raise InputError(
-            f"{folder.path}: it holds another run: {difference}. Give --out a new folder."
+            f"{folder.path}: it cannot be updated, since {difference}. Restore the code, or make "
+            "a new run."
         )
+    new["data"]["reading"]["end"] = None
+    return _carried_over(folder, new, trust_code) | {"made": old.get("made")}
+
+
+def _obstacle(folder: RunFolder, new: dict[str, Any]) -> str | None:
+    if folder.begun and "live_since" in _stored_manifest(folder, new):
+        return (
+            "it has been updated, and a run would lose or retune its live record. `rllib-pgsl "
+            "update` takes in new bars, and restores files that were deleted"
+        )
+    difference = _difference(folder, new)
+    return difference and f"it holds another run: {difference}"
+
+
+def _carried_over(folder: RunFolder, manifest: dict[str, Any], trust_code: bool) -> dict[str, Any]:
+    """The manifest, with what a folder of 0.1.0 needs for its trials to stay its own."""
     if not AgentStore(folder).stored:
         return manifest
     old = _stored_manifest(folder, manifest)

@@ -1,18 +1,20 @@
 """One experiment's data, folds and settings: everything that is fixed before a trial starts."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rllib_pgsl import plugins
 from rllib_pgsl.data.asset import Asset
+from rllib_pgsl.data.describe import data_hash
 from rllib_pgsl.data.load import Source, load_assets
 from rllib_pgsl.errors import InputError, did_you_mean
-from rllib_pgsl.evaluation.benchmark import LABELS, check_prices, is_price_source
-from rllib_pgsl.experiment.design.folds import Fold, make_folds
+from rllib_pgsl.evaluation.benchmark import benchmark_prices, check_prices
+from rllib_pgsl.experiment.design.folds import Fold, extend_folds, make_folds
 from rllib_pgsl.experiment.design.shuffles import shuffled
 from rllib_pgsl.market.market import Market, Periods, make_market
 from rllib_pgsl.settings.candidates import Candidate, points
@@ -41,8 +43,28 @@ class Dataset:
         return cls(settings.spec, settings.asset, fold, shuffle)
 
 
+class Continuation(NamedTuple):
+    """What an update hands a study, in place of a source and of folds cut afresh."""
+
+    assets: list[Asset]
+    reading: DataSettings
+    folds: list[Fold]
+    since: np.datetime64
+    """The last date that the run first had."""
+
+
+def dates_of(assets: Sequence[Asset]) -> list[np.ndarray]:
+    return [asset.bars.index.as_unit("us").to_numpy() for asset in assets]
+
+
 class Study:
-    def __init__(self, name: str, settings: Settings, source: Source | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        settings: Settings,
+        source: Source | None = None,
+        continuation: Continuation | None = None,
+    ) -> None:
         """Reads the data and checks all that can be checked without training."""
         self.name, self.settings = name, settings
         outline = points(settings, name)  # Before the assets' names are known.
@@ -53,15 +75,24 @@ class Study:
             for value in span.extremes
         )
         features = {point.settings.spec.features for point in outline} | set(extremes)
-        self.reading = reading_for(settings.data, features, settings.spec.prior)
-        self.assets = load_assets(self.reading.source if source is None else source, self.reading)
+        if continuation:
+            self.reading, self.assets = continuation.reading, continuation.assets
+        else:
+            self.reading = reading_for(settings.data, features, settings.spec.prior)
+            self.assets = load_assets(
+                self.reading.source if source is None else source, self.reading
+            )
         names = [asset.name for asset in self.assets]
         self.points = points(settings, name, names)
         for point in self.points:
             if (asset := point.settings.asset) is not None and asset not in names:
                 raise InputError(f"asset: the data has no '{asset}'. {did_you_mean(asset, names)}")
-        dates = [asset.bars.index.as_unit("us").to_numpy() for asset in self.assets]
-        self.folds = make_folds(dates, settings.split)
+        dates, split = dates_of(self.assets), settings.split
+        self.folds = (
+            extend_folds(continuation.folds, dates, split, self.terms.lag, continuation.since)
+            if continuation
+            else make_folds(dates, split)
+        )
 
         self._checked: set[FeatureSettings] = set()
         self.feature_hashes: dict[str, str] = {}
@@ -72,7 +103,7 @@ class Study:
             self._require(Dataset(settings.spec._replace(features=each), None, self.folds[0]))
         self.pairs = self._pairs()
         """The (fold, point) pairs to train."""
-        self.benchmark_prices = self._benchmark_prices()
+        self.benchmark_prices = self._benchmark_prices(fresh=bool(continuation))
         self.retrain = settings.split.retrain
         self.weighs_prior = bool(
             settings.prior and settings.split.validation and not settings.choose
@@ -84,15 +115,7 @@ class Study:
 
     @cached_property
     def data_hash(self) -> str:
-        total = hashlib.sha256()
-        for asset in self.assets:
-            name = asset.name if len(self.assets) > 1 else ""  # A lone file may be renamed.
-            total.update(f"{name}/{asset.bars_per_year}".encode())
-            total.update(asset.bars.index.as_unit("us").to_numpy().tobytes())
-            total.update(asset.bars.to_numpy().tobytes())
-            if self.reading.asset_table:
-                total.update(f"{asset.group} {asset.fee_bps} {asset.borrow_bps}".encode())
-        return total.hexdigest()[:16]
+        return data_hash(self.assets, bool(self.reading.asset_table))
 
     @cached_property
     def terms(self) -> MarketSettings:
@@ -105,8 +128,13 @@ class Study:
     def last_tested(self) -> Fold:
         return [fold for fold in self.folds if fold.test_end is not None][-1]
 
+    @property
+    def shuffled_fold(self) -> Fold:
+        """The last one that the run tested when it was made."""
+        return [fold for fold in self.folds if not fold.refit][-1]
+
     def retrains(self, fold: Fold) -> bool:
-        wanted = self.retrain == "all" or (self.retrain == "refit" and fold.test_end is None)
+        wanted = self.retrain == "all" or (self.retrain == "refit" and fold.refit)
         return wanted and fold.valid_start is not None
 
     def market(self, spec: MarketSpec) -> Market:
@@ -141,17 +169,12 @@ class Study:
         market = self.market_of(dataset)
         return Periods.of(dataset.fold.train(market), dataset.fold.valid(market))
 
-    def _benchmark_prices(self) -> list[Asset] | None:
-        name, settings = self.settings.benchmark, self.settings
+    def _benchmark_prices(self, fresh: bool) -> list[Asset] | None:
+        name = self.settings.benchmark
         if name == "sized_hold" and (not self.terms.sized or self.terms.neutral):
             raise InputError("benchmark: 'sized_hold' needs sizing that is not neutral.")
-        if not is_price_source(name):
+        if (prices := benchmark_prices(name, self.reading, fresh)) is None:
             return None
-        shared = settings.data.model_dump(include={"end", "interval", "adjusted", "real_jumps"})
-        try:
-            prices = load_assets(name, DataSettings(**shared))
-        except InputError as error:
-            raise InputError(f"benchmark: {error} Or name one of: {', '.join(LABELS)}.") from None
         test = self.folds[0].test_start, self.last_tested.test_end
         check_prices(name, prices, self.market(self.points[0].settings.spec).between(*test).panel)  # type: ignore[arg-type]
         return prices
@@ -172,7 +195,11 @@ class Study:
 
     def _shortfall(self, dataset: Dataset) -> str | None:
         market, fold = self.market_of(dataset), dataset.fold
-        periods = (fold.train(market), fold.valid(market), fold.test(market))
+        periods = (
+            fold.train(market),
+            fold.valid(market),
+            None if fold.refit else fold.test(market),
+        )
         for (period, least), kept in zip(LEAST_DECISIONS.items(), periods, strict=True):
             if kept is not None and len(kept) < least:
                 return f"fold {fold.index} has {len(kept)} {period} decisions and needs {least}"

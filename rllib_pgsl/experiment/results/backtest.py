@@ -8,41 +8,43 @@ import pandas as pd
 
 from rllib_pgsl.evaluation import baselines
 from rllib_pgsl.evaluation.benchmark import make_benchmark
-from rllib_pgsl.evaluation.evidence import Evidence
+from rllib_pgsl.evaluation.evidence import Evidence, first_closes
 from rllib_pgsl.experiment.design.study import Study
 from rllib_pgsl.experiment.results.choosing import Choice, Selection
+from rllib_pgsl.experiment.results.record import Record
 from rllib_pgsl.experiment.results.scores import Score
 from rllib_pgsl.market.market import Market
 from rllib_pgsl.market.panel import Panel
-from rllib_pgsl.market.sizing import size_each_asset
 from rllib_pgsl.store.replay import Decisions, replay
 
 
-def backtest(study: Study, selection: Selection) -> Evidence:
+def backtest(study: Study, selection: Selection, record: Record | None = None) -> Evidence:
     """Replay the test periods on one ledger, so a position carried across folds pays no fee."""
     folds = range(study.last_tested.index + 1)
-    tested = [each for each in selection.ensembles if each.fold in folds]
-    decisions = list(replay(tested, study.assets))
+    decisions = list(replay(selection.ensembles, study.assets))
     market, order = Market.joined([each.market for each in decisions])
-    earns = ~np.isnat(market.panel.earned)
-    market, order = market.where(earns), order[earns]
     parts = [_levels(study, each) for each in decisions]
     levels = {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
-    fold = levels.pop("fold")
-    if market.settings.sized and not market.settings.neutral:
-        levels["sized_hold"] = np.ones(len(market))
-    positions = {name: market.positions(each) for name, each in levels.items()}
-    positions = {"agent": positions.pop("agent"), "hold": np.ones(len(market))} | positions
-    benchmark, terms = study.settings.benchmark, market.settings
-    if benchmark == "equal_risk":
-        at_risk = terms.model_copy(update={"volatility_target": terms.volatility_target or 0.15})
-        positions[benchmark] = size_each_asset(positions["hold"], market.panel, at_risk)
+    benchmark, terms, earns = (
+        study.settings.benchmark,
+        market.settings,
+        ~np.isnat(market.panel.earned),
+    )
+    fold = levels.pop("fold")[earns]
+    # Sized before the cut: nobody knew then which decisions the data would end too soon to pay.
+    sized = baselines.beside_holding(market, levels, benchmark)
+    positions = {name: each[earns] for name, each in sized.items()}
+    market, decided = market.where(earns), levels["agent"][earns]
+    if record:
+        decided, positions["agent"] = record.keep(market.ledger, decided, positions["agent"])
     valid = [_combined(selection.valid_returns[index]) for index in folds]
-    test = pd.concat([_combined(selection.test_returns[index]) for index in folds])
+    test = pd.concat(
+        [_combined(each) for index in folds if (each := selection.test_returns[index])]
+    )
     choices = [choice for (index, _), choice in selection.choices.items() if index in folds]
     return Evidence(
         market.ledger,
-        _starts(study, market.panel),
+        first_closes(study.assets, market.panel),
         fold,
         positions,
         make_benchmark(
@@ -54,7 +56,7 @@ def backtest(study: Study, selection: Selection) -> Evidence:
         max(map(len, selection.tried.values())),
         _resampled(study, choices, market.panel),
         **_in_sample([each.best[0] for each in choices if each.best[0].outcomes]),
-        levels=levels["agent"],
+        levels=decided,
         size=market.positions,
     )
 
@@ -65,6 +67,10 @@ def _resampled(study: Study, choices: Sequence[Choice], panel: Panel) -> np.ndar
         return np.empty((0, len(panel.calendar)))
     total, listed = np.zeros((study.resamples, len(panel.calendar))), np.zeros(len(panel.calendar))
     for choice in choices:
+        if (
+            study.test_market(choice.first.dataset) is None
+        ):  # A refit, with no new bar of its asset.
+            continue
         for scored in dict.fromkeys(choice.best[1:]):
             market, rows = (
                 study.test_market(scored.dataset),
@@ -104,13 +110,6 @@ def _levels(study: Study, decisions: Decisions) -> dict[str, np.ndarray]:
         "linear": baselines.best_position(forecast, settings.market.positions),
         "fold": np.full(len(market), ensemble.fold),
     } | ({} if market.prior is None else {"prior": market.prior})
-
-
-def _starts(study: Study, panel: Panel) -> np.ndarray:
-    """[assets] The date of the bar before the first one that each asset earns."""
-    firsts = {asset: panel.earned[cells[0]] for asset, cells in panel.columns.items()}
-    dates = {asset: study.assets[asset].bars.index.to_numpy() for asset in firsts}
-    return np.array([dates[asset][dates[asset] < first][-1] for asset, first in firsts.items()])
 
 
 def _combined(by_setting: Mapping[str, Sequence[pd.Series]]) -> pd.DataFrame:

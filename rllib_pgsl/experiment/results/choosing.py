@@ -34,6 +34,8 @@ class Choice:
         self.p_value = np.ones(len(first.mix))
         """Of the best setting's lead over the prior."""
         self.retraining: Search | None = None
+        self.in_force: Ensemble | None = None
+        """The ensemble that an earlier command chose. It stays, whatever the scores are now."""
 
     def consider(self, scored: Score, merit: Merit) -> None:
         """Of settings that tie, the first tried wins."""
@@ -60,10 +62,12 @@ class Choice:
             point = chosen.candidate.stopped_at(int(np.median(chosen.at_kept("update"))))
             whole = replace(fold, valid_start=None, retrained=True)
             self.retraining = Search(self.search.study, self.search.store, whole, point)
-        return self.retraining
+        return None if self.in_force else self.retraining
 
     @cached_property
     def ensemble(self) -> Ensemble:
+        if self.in_force:
+            return self.in_force
         again = self.retraining and self.retraining.score(self.retraining.point)
         return (again if again and again.status == "ok" else self.best[0]).ensemble
 
@@ -85,6 +89,10 @@ class Selection:
         """The folds in which every setting diverged."""
         return [fold for (fold, _), choice in self.choices.items() if choice.best[0] is None]
 
+    def keep(self, in_force: Iterable[Ensemble]) -> None:
+        for ensemble in in_force:
+            self.choices[ensemble.fold, ensemble.settings.asset].in_force = ensemble
+
     def retraining(self) -> list[Search]:
         return [search for choice in self.choices.values() if (search := choice.retrain())]
 
@@ -96,8 +104,9 @@ class Selection:
     def tables(self) -> dict[str, pd.DataFrame]:
         for row in self.rows["settings"]:
             choice = self.choices.get((row["fold"], row["asset"]))
-            best = choice and choice.best[0]
-            row["chosen"] = bool(best and best.candidate.name == row["setting"])
+            row["chosen"] = bool(
+                choice and choice.best[0] and choice.ensemble.name == row["setting"]
+            )
         frames = {name: tables.frame(rows) for name, rows in self.rows.items()}
         return {"shuffles": frames["settings"].assign(shuffle=0).iloc[:0]} | frames
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from rllib_pgsl.data.asset import iso_date
+from rllib_pgsl.data.describe import data_notes
 from rllib_pgsl.experiment.design.folds import Fold
 from rllib_pgsl.experiment.design.study import Study
 from rllib_pgsl.experiment.results.backtest import holding_sharpe
@@ -28,9 +28,7 @@ def _period(study: Study, fold: Fold, selection: Selection) -> dict[str, Any]:
     period: dict[str, Any] = {"fold": fold.index, "chosen": [each.name for each in chosen]}
     choices = (choice for (index, _), choice in selection.choices.items() if index == fold.index)
     period["retrained"] = any(choice.retraining for choice in choices)
-    for name in ("train_start", "valid_start", "test_start", "test_end"):
-        date = getattr(fold, name)
-        period[name] = None if date is None else iso_date(date)
+    period |= fold.dates()
     parts = {"train": fold.train(market), "valid": fold.valid(market), "test": fold.test(market)}
     for name, part in parts.items():
         period |= {
@@ -41,9 +39,7 @@ def _period(study: Study, fold: Fold, selection: Selection) -> dict[str, Any]:
 
 
 def _notes(study: Study, settings: pd.DataFrame) -> list[str]:
-    notes = [warning for asset in study.assets for warning in asset.warnings]
-    if len(notes) > 3:
-        notes[2:] = [f"`rllib-pgsl data` lists {len(notes) - 2} more warnings about the data."]
+    notes = data_notes(study.assets)
     diverged = settings.loc[settings["status"] == "diverged", "setting"].unique()
     if len(diverged):
         more = f" and {len(diverged) - 3} more" if len(diverged) > 3 else ""

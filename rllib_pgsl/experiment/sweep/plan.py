@@ -7,18 +7,24 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from rllib_pgsl.errors import InputError
 from rllib_pgsl.experiment.design.folds import Fold
 from rllib_pgsl.experiment.design.study import Dataset, Study
 from rllib_pgsl.settings.candidates import Candidate
 from rllib_pgsl.settings.training import MAX_BATCH
 from rllib_pgsl.store.agents import AgentId, AgentStore
+from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.trust import code_in
 
 if TYPE_CHECKING:
     from rllib_pgsl.experiment.results.scores import Score
     from rllib_pgsl.experiment.sweep.draws import Draws
+
+_DRAWS = "history/draws.json"
 
 
 @dataclass(eq=False)
@@ -36,17 +42,25 @@ class Search:
     tried: dict[str, Candidate] = field(default_factory=dict)
     pending: int = 0
     draws: "Draws | None" = None
+    ended: bool = False
+    """Its fold has chosen, so a time budget allows it no more draws."""
+    recalled: list[Candidate] | None = None
+    """What it drew, if that is on record."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.point.id}-fold{self.fold.index}"
 
     @property
     def shuffles(self) -> range:
         """0 stands for the real returns."""
-        return range(1 + self.study.settings.shuffles * (self.fold == self.study.last_tested))
+        return range(1 + self.study.settings.shuffles * (self.fold == self.study.shuffled_fold))
 
     def propose(self) -> list[Candidate]:
         """The next settings to try. None are left when it gives none."""
         search = self.point.settings.search
-        if not search.space:
-            return [] if self.tried else [self.point]
+        if self.recalled or not search.space:
+            return [] if self.tried else self.recalled or [self.point]
         from rllib_pgsl.experiment.sweep.draws import Draws  # Late, like `score`.
 
         self.draws = self.draws or Draws(search, self.point, self.rounded_draws)
@@ -107,6 +121,33 @@ class Trial:
 
 def make_searches(study: Study, store: AgentStore, rounded_draws: int = 0) -> list[Search]:
     return [Search(study, store, fold, point, rounded_draws) for fold, point in study.pairs]
+
+
+def record_draws(folder: RunFolder, searches: Iterable[Search]) -> None:
+    """An update then needs no searcher for the folds that have ended, and cannot draw otherwise."""
+
+    def drawn(search: Search, candidate: Candidate) -> dict[str, Any]:
+        settings, axes = candidate.settings.model_dump(mode="json"), candidate.varied
+        return {
+            axis: reduce(dict.__getitem__, axis.split("."), settings)
+            for axis in axes[len(search.point.varied) :]
+        }
+
+    searched = [each for each in searches if each.point.settings.search.space]
+    draws = {each.key: [drawn(each, tried) for tried in each.tried.values()] for each in searched}
+    if draws:
+        folder.write_json(_DRAWS, draws)
+
+
+def recall_draws(folder: RunFolder, searches: Iterable[Search]) -> None:
+    draws = folder.read_json(_DRAWS) if folder.has(_DRAWS) else {}
+    for search in searches:
+        space = search.point.settings.search.space
+        for values in draws.get(search.key, ()):
+            # Only code that the settings name has been trusted.
+            if values.keys() != space.keys() or not {*code_in(values)} <= {*search.point.code}:
+                raise InputError(f"{folder.path / _DRAWS}: it is not this run's. Delete it.")
+            search.recalled = [*(search.recalled or ()), search.point.varying(values, _DRAWS)]
 
 
 class Plan:
@@ -186,7 +227,9 @@ class Plan:
         agents = [agent for agent in wanted if not agent.stored]
         # A search's first draw always runs, and so does one that is partly stored.
         budget = search.point.settings.search.time_budget_s
-        late = budget and search.tried and time.monotonic() - self._started >= budget
+        late = (
+            budget and search.tried and (search.ended or time.monotonic() - self._started >= budget)
+        )
         if not proposed or (late and agents and len(agents) == len(wanted)):
             return []
         search.tried |= new
