@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from rllib_pgsl.data.asset import listing
+from rllib_pgsl.data.asset import Asset, listing
 from rllib_pgsl.data.load import load_assets
 from rllib_pgsl.errors import InputError, did_you_mean
 from rllib_pgsl.learning.agents import Agents
@@ -20,64 +20,35 @@ from rllib_pgsl.market.prior import on_offer
 from rllib_pgsl.settings.data import IN_MEMORY, DataSettings
 from rllib_pgsl.store.ensembles import Ensemble, load_ensembles
 from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.history import load_history
 
 PRIOR = "prior"
 _BLOCK = 4096  # Rows at a time, so that memory stays bounded.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TrainedAgent:
-    """One fold's chosen ensemble. Each row that it is given is a decision of its own."""
+class EnsemblePolicy:
+    """An ensemble, on rows of unscaled features. Each row is a decision of its own."""
 
     ensemble: Ensemble
     actions: Actions
-    reading: DataSettings
-    """How the run read its prices."""
-
-    def __repr__(self) -> str:
-        return f"TrainedAgent(fold={self.ensemble.fold}, setting={self.ensemble.name!r})"
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The columns that it needs. A prior's level is the last, `prior`."""
         return (*self.ensemble.feature_names, *[PRIOR] * bool(self.ensemble.settings.prior))
 
-    def __call__(self, features: pd.DataFrame, held: Any = 0.0) -> pd.Series:
-        """The level for each row, given the level last decided on: one for all, or one for each."""
-        return pd.Series(self.levels(*self._read(features, held)), features.index, name="level")
-
-    def probabilities(self, features: pd.DataFrame, held: Any = 0.0) -> pd.DataFrame:
-        """A column for each action: the level that it leads to, or `keep`."""
-        chances = self._chances(*self._read(features, held))
-        return pd.DataFrame(chances, features.index, self.actions.names)
-
-    def features(self, data: Any = None, **reading: Any) -> pd.DataFrame:
-        """Its features by asset and date, from the run's own source or from `data`."""
-        settings = self.ensemble.settings
-        if data is None and self.reading.source == IN_MEMORY:
-            raise InputError("The run was trained on a pandas object. Give the data again.")
-        how = self.reading if data is None else self.reading.for_other_prices()
-        how = DataSettings.read(how.model_dump() | reading, "data")
-        assets = load_assets(how.source if data is None else data, how)
-        market = make_market(assets, *settings.spec, check=True)
-        if market.feature_names != self.ensemble.feature_names:
-            raise InputError("The features differ from training's. Check the groups and your code.")
-        market = market.of_asset(settings.asset if len(assets) > 1 else None)
-        cells = np.array(market.panel.assets)[market.panel.asset], market.panel.decided
-        index = pd.MultiIndex.from_arrays(cells, names=["asset", "date"])
-        return pd.DataFrame(rows_of(market), index, self.feature_names).sort_index()
-
     def levels(self, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
-        """[rows, feature_names] and [rows] to [rows]: the call, on arrays and unchecked."""
+        """[rows, feature_names] and [rows] to [rows]: each row's level, given the one held."""
         if not self.ensemble.weights:
             return on_offer(rows[:, -1], self.actions)
-        chances, targets = self._chances(rows, held), self.actions.targets
+        chances, targets = self.chances(rows, held), self.actions.targets
         if self.actions.mean:
             return chances @ targets[:, 0]
         return targets[chances.argmax(1), self.actions.state_of(held)]
 
     @torch.no_grad()
-    def _chances(self, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
+    def chances(self, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
         """[rows, actions] The mean over seeds."""
         actions, count = self.actions, len(self.ensemble.feature_names)
         prior = on_offer(rows[:, -1], actions) if self.ensemble.settings.prior else None
@@ -98,6 +69,46 @@ class TrainedAgent:
         network = Network(agents, inputs + actions.observes_position, len(actions))
         network.load(weights)
         return network.logits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedAgent(EnsemblePolicy):
+    """One fold's chosen ensemble, on frames whose columns are checked by name."""
+
+    folder: RunFolder
+
+    def __repr__(self) -> str:
+        return f"TrainedAgent(fold={self.ensemble.fold}, setting={self.ensemble.name!r})"
+
+    def __call__(self, features: pd.DataFrame, held: Any = 0.0) -> pd.Series:
+        """The level for each row, given the level last decided on: one for all, or one for each."""
+        return pd.Series(self.levels(*self._read(features, held)), features.index, name="level")
+
+    def probabilities(self, features: pd.DataFrame, held: Any = 0.0) -> pd.DataFrame:
+        """A column for each action: the level that it leads to, or `keep`."""
+        chances = self.chances(*self._read(features, held))
+        return pd.DataFrame(chances, features.index, self.actions.names)
+
+    def features(self, data: Any = None, **reading: Any) -> pd.DataFrame:
+        """Its features by asset and date, from the run's own bars or from `data`."""
+        settings, assets = self.ensemble.settings, self._assets(data, reading)
+        market = make_market(assets, *settings.spec, check=True)
+        if market.feature_names != self.ensemble.feature_names:
+            raise InputError("The features differ from training's. Check the groups and your code.")
+        market = market.of_asset(settings.asset if len(assets) > 1 else None)
+        cells = np.array(market.panel.assets)[market.panel.asset], market.panel.decided
+        index = pd.MultiIndex.from_arrays(cells, names=["asset", "date"])
+        return pd.DataFrame(rows_of(market), index, self.feature_names).sort_index()
+
+    def _assets(self, data: Any, reading: dict[str, Any]) -> list[Asset]:
+        if data is None and not reading and (history := load_history(self.folder)):
+            return history
+        how = DataSettings.read(self.folder.manifest()["data"]["reading"], "data")
+        if data is None and how.source == IN_MEMORY:
+            raise InputError("The run was trained on a pandas object. Give the data again.")
+        how = how if data is None else how.for_other_prices()
+        how = DataSettings.read(how.model_dump() | reading, "data")
+        return load_assets(how.source if data is None else data, how)
 
     def _read(self, features: pd.DataFrame, held: Any) -> tuple[np.ndarray, np.ndarray]:
         names = list(self.feature_names)
@@ -121,7 +132,7 @@ class TrainedAgent:
 
 
 def rows_of(market: Market) -> np.ndarray:
-    """[cells, feature_names] What a `TrainedAgent` reads of an unscaled market."""
+    """[cells, feature_names] What an `EnsemblePolicy` reads of an unscaled market."""
     return market.features if market.prior is None else np.c_[market.features, market.prior]
 
 
@@ -145,7 +156,7 @@ def load_agent(
     market = ensemble.settings.market
     fees = [facts.get("fee_bps") for facts in data["assets"].values()]
     actions = Actions.of(market, any(market.fee_bps if each is None else each for each in fees))
-    return TrainedAgent(ensemble, actions, DataSettings.read(data["reading"], "data"))
+    return TrainedAgent(ensemble, actions, folder)
 
 
 def _certain(levels: np.ndarray, actions: Actions) -> np.ndarray:

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from rllib_pgsl import score
 from rllib_pgsl.evaluation.sessions import sessions_table
 from rllib_pgsl.evaluation.tables import Account
 from tests.market.test_sessions import hourly
@@ -30,3 +31,14 @@ def test_it_is_empty_where_no_night_is_held():
     assert table_of(asset(walk(30))).empty
     assert table_of(asset(walk(100), freq="h")).empty
     assert table_of(hourly(walk(30)), flat_overnight=True).empty
+
+
+def test_a_score_reports_the_night_or_holds_nothing_through_it(tmp_path):
+    # Ten days of seven bars, and a price that moves only overnight.
+    prices = hourly(walk(10).repeat(7), range(10, 17)).bars["price"]
+    long, free = prices * 0 + 1, {"fee_bps": 0}
+    held = score(long, prices, market=free, out=tmp_path / "held")
+    assert "9 overnight bars made 100.0% of the strategy" in held.report().read_text()
+    flat = score(long, prices, market=free | {"flat_overnight": True}, out=tmp_path / "flat")
+    assert "Nothing was held overnight" in flat.report().read_text()
+    assert not flat.portfolio.drop(columns="date").to_numpy().any()

@@ -12,7 +12,7 @@ from rllib_pgsl.experiment.design.study import Study
 from rllib_pgsl.experiment.results.choosing import Selection
 from rllib_pgsl.experiment.results.scores import Score
 from rllib_pgsl.market.market import Market
-from rllib_pgsl.store.trained_agent import TrainedAgent, rows_of
+from rllib_pgsl.store.trained_agent import EnsemblePolicy, rows_of
 
 COLUMNS = ["feature", "influence", "direction", "shape", "quantile", "value", "level"]
 QUANTILES = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
@@ -74,7 +74,7 @@ def _curves(study: Study, chosen: Score, budget: int) -> pd.DataFrame:
     """One ensemble's mean level, and mean change in level, at each quantile of each feature."""
     market = chosen.dataset.fold.valid(study.market_of(chosen.dataset))
     assert market is not None
-    agent = TrainedAgent(chosen.ensemble, market.actions, study.reading)
+    agent = EnsemblePolicy(chosen.ensemble, market.actions)
     count = budget // (len(agent.feature_names) * len(QUANTILES))
     count = min(len(market), int(np.clip(count, FEWEST_CELLS, MOST_CELLS)))
     # At random, since evenly spaced cells may all be one asset's, or one hour's.
@@ -97,7 +97,7 @@ def _curves(study: Study, chosen: Score, budget: int) -> pd.DataFrame:
     return pd.DataFrame(records, columns=["feature", "quantile", "value", "level", "moved"])
 
 
-def _held(agent: TrainedAgent, market: Market, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
+def _held(agent: EnsemblePolicy, market: Market, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """[cells] The level that the agent comes to each with."""
     held = np.zeros(len(cells))
     if not market.actions.observes_position:
