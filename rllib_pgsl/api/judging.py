@@ -3,14 +3,12 @@
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rllib_pgsl import plugins
-from rllib_pgsl.api.result import Result, write_report
+from rllib_pgsl.api.result import Result
+from rllib_pgsl.api.running import finishing
 from rllib_pgsl.settings.data import IN_MEMORY
-
-if TYPE_CHECKING:
-    from rllib_pgsl.store.folder import RunFolder
 
 
 def score(
@@ -45,13 +43,9 @@ def score_with(
     from rllib_pgsl.scoring.run import score_strategy
     from rllib_pgsl.scoring.strategy import Strategy
 
-    def finish(folder: "RunFolder", summary: dict[str, Any]) -> None:
-        summary["seconds"] = time.monotonic() - started
-        write_report(folder, summary)
-
     with plugins.pinned():
         strategy = Strategy.of(_path_of(positions))
-        return Result(score_strategy(strategy, prices, overrides, out, finish).path)
+        return Result(score_strategy(strategy, prices, overrides, out, finishing(started)).path)
 
 
 def compare(a: Result | str | Path, b: Result | str | Path) -> dict[str, Any]:

@@ -35,9 +35,10 @@ def assess(evidence: Evidence) -> Assessment:
     agent, hold = accounts["agent"], accounts["hold"]
     portfolios = {name: account.portfolio for name, account in accounts.items()}
     portfolios["benchmark"] = benchmark.returns
+    decisions = tabulate.decisions_table(panel, levels, positions["agent"])
     tables = {
         "returns": tabulate.returns_table(evidence, agent, hold),
-        "decisions": tabulate.decisions_table(panel, levels, positions["agent"]),
+        "decisions": pd.concat([decisions, evidence.unearned], ignore_index=True),
         "portfolio": pd.DataFrame({"date": panel.calendar, **portfolios}),
         "strategies": tabulate.strategies_table(evidence, accounts),
         "steps": steps_table(accounts, panel.dates_per_year, evidence.scored),

@@ -68,13 +68,13 @@ def is_price_source(name: str) -> bool:
     return name not in LABELS
 
 
-def benchmark_prices(name: str, data: DataSettings) -> list[Asset] | None:
+def benchmark_prices(name: str, data: DataSettings, fresh: bool = False) -> list[Asset] | None:
     """The assets of a benchmark that is a price source, or None for one that has a name."""
     if not is_price_source(name):
         return None
     shared = data.model_dump(include={"end", "interval", "adjusted", "real_jumps"})
     try:
-        return load_assets(name, DataSettings(**shared))
+        return load_assets(name, DataSettings(**shared), fresh=fresh)
     except InputError as error:
         raise InputError(f"benchmark: {error} Or name one of: {', '.join(LABELS)}.") from None
 

@@ -54,6 +54,9 @@ class Evidence:
     """[cells] The agent's levels, where they are not its positions."""
     size: Callable[[np.ndarray], np.ndarray] = np.asarray
     """The run's sizing: from levels to positions, both [..., cells]."""
+    unearned: pd.DataFrame | None = None
+    """The `decisions_table` of each asset's last decisions, whose returns the data lacks. They
+    count in the sizing of other assets."""
     scored: bool = False
     """Whether `agent` stands for a user's own positions, of whose making nothing is known."""
 

@@ -12,6 +12,7 @@ from rllib_pgsl.report import (
     heat_map,
     influence,
     learning,
+    live,
     methods,
     parts,
     positions,
@@ -23,6 +24,7 @@ from rllib_pgsl.report import (
 from rllib_pgsl.report.run import Run
 
 SECTIONS = (
+    live.live,
     verdict.steps,
     results.equity,
     sessions.sessions,

@@ -53,8 +53,8 @@ def find_layout(
         sized: Whether levels will be sized. A run's decisions have a column for either case.
     """
     date, clock, ticker = find_axes(table, reading)
-    if ticker is not None and not reading.ticker_column and names.find(table.labels[ticker]):
-        ticker = None  # CODE may be an asset, and whole positions look like tickers.
+    if not reading.ticker_column:
+        ticker = _tickers(table, ticker, names)
     rest = [column for column in range(len(table.labels)) if column not in (date, clock, ticker)]
     owners = {c: names.find(table.tickers[c]) or names.find(table.labels[c]) for c in rest}
     filled = [c for c in rest if table.sample[c].any()]
@@ -64,7 +64,7 @@ def find_layout(
     elif ticker is None and any(owners.values()):
         chosen = numeric
     else:
-        chosen = _the_position(table, numeric or filled, sized)
+        chosen = _the_position(table, numeric or filled or rest, sized)
     if ticker is None and len(chosen) == 1 and not owners.get(chosen[0]):
         owners[chosen[0]] = _lone_asset(table, chosen[0], names, bool(reading.price_column))
     columns: dict[str, int] = {}
@@ -78,6 +78,14 @@ def find_layout(
     nothing: dict[str, list[int]] = {name: [] for name in columns}
     extras: dict[str, dict[str, int]] = {name: {} for name in columns}
     return Layout(date, clock, ticker, columns, extras, nothing, nothing, False), unread
+
+
+def _tickers(table: Table, by_label: int | None, names: AssetNames) -> int | None:
+    """The column of tickers. The assets' names tell it where its label misleads or is missing."""
+    if by_label is not None:
+        return None if names.find(table.labels[by_label]) else by_label  # CODE may be an asset.
+    others = (c for c, label in enumerate(table.labels[:-1]) if not names.find(label))
+    return next((c for c in others if table.sample[c].map(names.find).notna().mean() > 0.5), None)
 
 
 def _the_position(table: Table, columns: list[int], sized: bool) -> list[int]:

@@ -17,7 +17,7 @@ _FILLED = {"hold": "the last position was held", "flat": "the position was taken
 def judged(
     market: Market, given: Given, own: ScoreSettings, start: str | None
 ) -> tuple[Market, np.ndarray, list[str]]:
-    """The market's cells that are judged, the levels there, and notes on what was left out.
+    """The market's cells that are decided, the levels there, and notes on what was left out.
 
     Args:
         market: With a cell for every bar.
@@ -28,10 +28,11 @@ def judged(
         levels[cells] = given.get(panel.assets[asset], np.nan)
     blank = np.isnan(levels)
     first, last = panel.decided[~blank][[0, -1]]
-    period = (panel.decided >= max(first, np.datetime64(start or first))) & ~np.isnat(panel.earned)
+    period = panel.decided >= max(first, np.datetime64(start or first))
     period &= (panel.decided <= last) | (own.gaps == "hold")
     kept = period if own.gaps else period & _between_first_and_last(panel, blank)
-    if len(np.unique(panel.earned[kept])) < 2:
+    earns = ~np.isnat(panel.earned)
+    if len(pd.unique(panel.earned[kept & earns])) < 2:
         raise InputError(
             f"The positions, from {iso_date(first)} to {iso_date(last)}, earn on fewer than two "
             f"bars{f' after split.test_start, {start}' * bool(start)}. A decision first earns "
@@ -42,7 +43,7 @@ def judged(
     elif own.gaps == "hold":
         levels = pd.Series(levels).groupby(panel.asset).ffill().to_numpy()
     market, levels = market.where(kept), np.nan_to_num(levels[kept])
-    notes = [_timing(market), *_left_out(panel, period, kept)]
+    notes = [_timing(market), *_left_out(panel, period & earns, kept & earns)]
     if own.gaps and (filled := (blank & kept).sum()):
         notes.append(
             f"On {filled:,} of {kept.sum():,} bars, which have no value, {_FILLED[own.gaps]}."
@@ -98,8 +99,11 @@ def _left_out(panel: Panel, period: np.ndarray, kept: np.ndarray) -> list[str]:
 
 def _listed(panel: Panel) -> np.ndarray:
     """[cells] Among how many assets equity is shared, on the date when the cell earns."""
-    date = panel.calendar.searchsorted(panel.earned)
-    return (np.bincount(date) / panel.portfolio(np.ones(len(panel)))).round()[date]
+    earns, listed = ~np.isnat(panel.earned), np.full(len(panel), np.nan)
+    earning = panel.where(earns)
+    date = earning.calendar.searchsorted(earning.earned)
+    listed[earns] = (np.bincount(date) / earning.portfolio(np.ones(len(earning)))).round()[date]
+    return pd.Series(listed).ffill().bfill().to_numpy()
 
 
 def _doubts_of_scale(panel: Panel, levels: np.ndarray) -> list[str]:

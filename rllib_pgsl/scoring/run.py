@@ -18,6 +18,7 @@ from rllib_pgsl.evaluation.assess import assess
 from rllib_pgsl.evaluation.baselines import beside_holding, momentum
 from rllib_pgsl.evaluation.benchmark import benchmark_prices, make_benchmark
 from rllib_pgsl.evaluation.evidence import Evidence, first_closes
+from rllib_pgsl.evaluation.tables import decisions_table
 from rllib_pgsl.market.market import Market, make_market
 from rllib_pgsl.scoring.levels import judged
 from rllib_pgsl.scoring.settings import ScoreSettings, in_use, read_settings
@@ -82,7 +83,10 @@ def _judge(
     prior = settings.spec.prior
     market = make_market(assets, _EVERY_BAR, settings.market, prior, check=bool(prior))
     market, levels, remarks = judged(market, given, own, settings.split.test_start)
-    assessment = assess(_evidence(assets, market, levels, settings))
+    manifest = _manifest(strategy, settings, own, reading, assets, market, levels)
+    evidence = _evidence(assets, market, levels, settings)
+    del given, market, levels  # The evidence has its own copies.
+    assessment = assess(evidence)
     summary = assessment.summary | {
         "scored": True,
         "trials": None,
@@ -90,7 +94,6 @@ def _judge(
         "periods": [],
         "notes": [UNKNOWN_TRIALS, *remarks, *notes, *data_notes(assets)],
     }
-    manifest = _manifest(strategy, settings, own, reading, assets, market, levels)
     del assessment.tables["folds"], assessment.tables["ranking"]
     return manifest, summary, assessment.tables
 
@@ -130,14 +133,17 @@ def _refuse_unknown_code(strategy: Strategy) -> None:
 def _evidence(
     assets: Sequence[Asset], market: Market, levels: np.ndarray, settings: Settings
 ) -> Evidence:
-    panel, terms, name = market.panel, settings.market, settings.benchmark
-    rules = {"agent": levels, "momentum": momentum(assets, panel, terms.positions)}
+    terms, name = settings.market, settings.benchmark
+    rules = {"agent": levels, "momentum": momentum(assets, market.panel, terms.positions)}
     rules |= {} if market.prior is None else {"prior": market.prior}
-    positions = beside_holding(market, rules, name)
+    # Sized before the cut, as in a backtest: nobody knew then where an asset's data would end.
+    sized, late = beside_holding(market, rules, name), np.isnat(market.panel.earned)
+    unearned = decisions_table(market.panel.where(late), levels[late], sized["agent"][late])
+    market, positions = market.where(~late), {key: each[~late] for key, each in sized.items()}
     prices = benchmark_prices(name, settings.data)
     return Evidence(
         market.ledger,
-        first_closes(assets, panel),
+        first_closes(assets, market.panel),
         np.zeros(len(market), int),
         positions,
         make_benchmark(name, market.ledger, positions, prices, terms.risk_free),
@@ -145,7 +151,8 @@ def _evidence(
         test_returns=pd.DataFrame(),
         methods={},
         trials=1,
-        levels=levels,
+        levels=levels[~late],
+        unearned=unearned,
         size=market.positions,
         scored=True,
     )

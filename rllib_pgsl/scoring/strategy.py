@@ -78,7 +78,7 @@ class Strategy:
         if callable(self.positions):
             if own.file != FileSettings():
                 raise InputError(f"file: {self.name} is a function, so no file is read. Remove it.")
-            checked = "The function was checked for look-ahead on a sample of dates, and passed."
+            checked = "The function did not look ahead in the prices given to it, on sampled dates."
             return call_strategy(self.positions, self.name, assets, own.per_asset), [checked]
         if own.per_asset:
             raise InputError("per_asset: it is for a function, and these are positions. Remove it.")

@@ -85,7 +85,9 @@ def test_a_runs_own_decisions_give_its_figures():
 
 
 def test_so_do_those_of_a_sized_portfolio_with_a_prior(ray_instance):
-    planted(700).to_csv("prices.csv")
+    prices = planted(700)
+    prices.iloc[-30:, 0] = np.nan  # Its last decisions never earn, but size the other asset's.
+    prices.to_csv("prices.csv")
     costs = {"fee_bps": 10, "borrow_bps": 100}
     sized = costs | {"volatility_target": 0.15, "portfolio_volatility_target": 0.1}
     trained = run(

@@ -44,6 +44,11 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(prices, positions, save):
     assert decided("book.csv", prices)[0].to_numpy() == pytest.approx(positions.to_numpy())
 
 
+def test_tickers_are_known_by_their_values_where_they_have_no_label(prices, positions):
+    prices, positions = (each.rename(columns={"BBB": "7203"}) for each in (prices, positions))
+    assert decided(positions.stack(), prices)[0]["7203"].tolist() == positions["7203"].tolist()
+
+
 def test_true_is_long_and_false_is_flat(prices, positions):
     (positions > 0).to_csv("book.csv")
     for given in ("book.csv", positions > 0):
@@ -93,7 +98,7 @@ def test_what_cannot_be_placed_is_refused(prices, positions, change, message):
 
 def test_gaps_are_filled_as_the_user_says(prices, positions):
     weekly = positions.iloc[::5]
-    for gaps, filled in (("hold", weekly.reindex(prices.index).ffill()[:-2]), ("flat", None)):
+    for gaps, filled in (("hold", weekly.reindex(prices.index).ffill()), ("flat", None)):
         filled = weekly.reindex(prices.index).fillna(0)[:156] if filled is None else filled
         levels = score(weekly, prices, gaps=gaps).decisions["level"]
         assert levels.tolist() == filled.to_numpy().ravel().tolist()
