@@ -159,7 +159,7 @@ def _searches(
     new_fold: int,
     in_force: list[Ensemble],
 ) -> list[Search]:
-    """The new fold's, and the earlier folds' just as they ended: an asset that sat out stays out."""
+    """The new fold's, and the earlier folds' as they ended: an asset that sat out stays out."""
     played = {(each.fold, each.settings.asset) for each in in_force}
     searches = [
         replace(search, ended=search.fold.index < new_fold)

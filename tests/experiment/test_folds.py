@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rllib_pgsl import InputError
-from rllib_pgsl.experiment.design.folds import make_folds
+from rllib_pgsl.experiment.design.folds import extend_folds, make_folds
 from rllib_pgsl.experiment.design.study import Dataset, Study
 from rllib_pgsl.settings.config_file import load_settings
 from rllib_pgsl.settings.experiment import Settings, SplitSettings
@@ -18,6 +20,31 @@ def days(**split):
     folds = make_folds([JANUARY], SplitSettings(**split))
     dates = [(f.train_start, f.valid_start, f.test_start, f.test_end) for f in folds]
     return [tuple(date if date is None else date.item().day for date in each) for each in dates]
+
+
+@pytest.mark.parametrize(
+    ("split", "last", "due"),
+    [
+        ({"folds": 2}, "2024-04-09", None),  # Each test has 10 bars, and 9 have passed.
+        ({"folds": 2}, "2024-04-10", ("2024-01-01", "2024-03-11")),
+        ({"folds": 2, "window": "rolling"}, "2024-12-31", ("2024-10-22", "2024-12-01")),
+        ({"folds": 2, "refit": False}, "2024-04-09", None),
+        ({"folds": "1mo"}, "2024-04-10", None),
+        ({"folds": "1mo"}, "2024-04-11", ("2024-01-01", "2024-03-12")),
+    ],
+)
+def test_a_new_fold_starts_on_the_newest_date_once_a_test_period_has_passed(split, last, due):
+    def days(end):
+        return [pd.date_range("2024-01-01", end, unit="us").to_numpy()]
+
+    # 70 days come before the first test, so validation has 30.
+    split = SplitSettings(test_start="2024-03-11", validation=3 / 7, **split)
+    before = make_folds(days("2024-03-31"), split)
+    after = extend_folds(before, days(last), split, 1, np.datetime64("2024-03-31"))
+    *kept, extended = after[: len(before)]
+    assert kept == before[:-1] and extended == replace(before[-1], test_end=np.datetime64(last))
+    new = [tuple(fold.dates().values()) for fold in after[len(before) :]]
+    assert new == ([(*due, last, None)] if due else [])
 
 
 def test_expanding_and_rolling_folds_on_literal_dates():

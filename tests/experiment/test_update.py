@@ -1,7 +1,7 @@
 """`update` extends a run's test with the agents in force, and never changes its past."""
 
+import errno
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -159,19 +159,22 @@ def test_a_kill_at_any_rename_leaves_the_old_results_or_the_new(first, tmp_path,
         assert files(copy).keys() == files(made.path).keys()
 
 
-def test_trials_of_a_killed_update_are_kept_only_for_the_same_bars(made, monkeypatch):
-    def killed(bars):
-        with monkeypatch.context() as patch, pytest.raises(IncompleteRunError):
-            patch.setattr("rllib_pgsl.experiment.update.conclude", lambda *_: os.mkdir(made.path))
-            update(made, PRICES[:bars], progress=False)
-        assert "live" not in Result(made.path).summary
-        return files(made.path, "trials/*fold3*")
+def test_trials_of_a_failed_update_are_kept_only_for_the_same_bars(made, tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
-    stale, trials = killed(310), killed(312)
-    assert stale.keys() & trials.keys() and not stale.items() & trials.items()
-    monkeypatch.setattr("rllib_pgsl.rllib.runtime.ray_session", None)
+    with monkeypatch.context() as patch, pytest.raises(IncompleteRunError, match="No space"):
+        patch.setattr("rllib_pgsl.experiment.update.conclude", full)
+        update(made, PRICES[:312], progress=False)
+    trials, other = files(made.path, "trials/*fold3*"), copy_of(made.path, tmp_path, "other")
+    assert trials and "live" not in other.summary
+
+    monkeypatch.setattr("rllib_pgsl.rllib.runtime.ray_session", full)
     assert len(update(made, PRICES[:312]).summary["periods"]) == 4
     assert files(made.path, "trials/*fold3*") == trials
+    with pytest.raises(IncompleteRunError):  # It goes to train again.
+        update(other, PRICES[:311], progress=False)
+    assert not files(other.path, "trials/*fold3*")
 
 
 def test_it_restores_deleted_files(made):

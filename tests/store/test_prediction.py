@@ -1,12 +1,16 @@
 """`predict` checks its data as `run` does, and never passes off an old position as the next."""
 
+import io
+import json
 import warnings
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from rllib_pgsl import InputError, run
+from rllib_pgsl.cli import app
 from rllib_pgsl.errors import StaleDataWarning
 from tests.markets import walk
 
@@ -39,6 +43,28 @@ def test_an_ended_or_missing_asset_has_no_position(tmp_path, ray_instance):
     assert table["status"].tolist() == ["current", "ended", "ended", "ended"]
     assert table["position"].isna().tolist() == [False, True, True, True]
     assert result.predict(prices, assets=["A"]).index.tolist() == ["A"]
+
+
+def test_the_command_gives_weights_as_a_table_json_and_csv(stored, tmp_path):
+    PRICES.to_csv(path := tmp_path / "=A1.csv")
+
+    def shown(*options):
+        return CliRunner().invoke(app, ["predict", str(stored.path), "--data", str(path), *options])
+
+    table, row = shown("--csv"), json.loads(shown("--json").stdout)["assets"]["=A1"]
+    before = stored.predict(PRICES[:-1]).iloc[0]["weight"]
+    assert (row["weight"], row["previous_weight"], row["trade"]) == (-1, before, -1 - before)
+    (written,) = pd.read_csv(io.StringIO(table.stdout)).to_dict("records")
+    del row["probabilities"]
+    assert written == row | {"asset": "'=A1"}
+    assert table.stderr.startswith("The data is stale")
+    assert "-100.00%" in (text := shown().stdout) and "A position of +1 is all of it" in text
+
+
+def test_a_join_that_has_stopped_is_passed_on(stored, tmp_path):
+    PRICES[:300].rename("rate").to_csv(tmp_path / "rate.csv")
+    with pytest.warns(UserWarning, match="data.join.rate: its last value is too old"):
+        stored.predict(PRICES, join={"rate": tmp_path / "rate.csv"})
 
 
 def test_adjusted_vouches_only_for_the_runs_own_source(tmp_path, ray_instance):

@@ -47,7 +47,7 @@ class Fold:
     @classmethod
     def read(cls, written: dict[str, Any]) -> "Fold":
         dates = {name: written[name] and np.datetime64(written[name], "us") for name in _DATES}
-        return cls(**written | dates)
+        return cls(**dict[str, Any](written | dates))
 
     def train(self, market: Market) -> Market:
         until = self.test_start if self.valid_start is None else self.valid_start
@@ -105,7 +105,7 @@ def extend_folds(
     date and never before, since until then the agents in force were the old ones.
     """
     calendar, first, newest = _calendar(dates), folds[0], folds[-1]
-    last, first_test = len(calendar) - 1, calendar.searchsorted(first.test_start)
+    last, first_test = len(calendar) - 1, int(calendar.searchsorted(first.test_start))
     if any(len(each) - each.searchsorted(newest.test_start) > lag + 1 for each in dates):
         newest = replace(newest, test_end=calendar[last])
     start = max(newest.test_start, since)

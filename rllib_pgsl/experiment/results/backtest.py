@@ -9,6 +9,7 @@ import pandas as pd
 from rllib_pgsl.evaluation import baselines
 from rllib_pgsl.evaluation.benchmark import make_benchmark
 from rllib_pgsl.evaluation.evidence import Evidence, first_closes
+from rllib_pgsl.evaluation.tables import decisions_table
 from rllib_pgsl.experiment.design.study import Study
 from rllib_pgsl.experiment.results.choosing import Choice, Selection
 from rllib_pgsl.experiment.results.record import Record
@@ -34,6 +35,9 @@ def backtest(study: Study, selection: Selection, record: Record | None = None) -
     # Sized before the cut: nobody knew then which decisions the data would end too soon to pay.
     sized = baselines.beside_holding(market, levels, benchmark)
     positions = {name: each[earns] for name, each in sized.items()}
+    unearned = decisions_table(
+        market.panel.where(~earns), levels["agent"][~earns], sized["agent"][~earns]
+    )
     market, decided = market.where(earns), levels["agent"][earns]
     if record:
         decided, positions["agent"] = record.keep(market.ledger, decided, positions["agent"])
@@ -57,6 +61,7 @@ def backtest(study: Study, selection: Selection, record: Record | None = None) -
         _resampled(study, choices, market.panel),
         **_in_sample([each.best[0] for each in choices if each.best[0].outcomes]),
         levels=decided,
+        unearned=unearned,
         size=market.positions,
     )
 

@@ -38,22 +38,27 @@ class Record:
         """[cells] The levels and positions of a replay, with those on record in their place."""
         panel, replayed = ledger.panel, ledger.settle(positions)[0]
         names = pd.Categorical.from_codes(panel.asset, list(panel.assets))
-        held = _lookup(self.returns, "position", names, panel.earned, replayed)
+        held = _lookup(self.returns, "position", names, panel.earned)
+        decided = _lookup(self.decisions, "level", names, panel.decided)
         if (differ := abs(held - replayed) > _ROUNDING).any():
             first = differ.argmax()
             self.notes.append(
                 f"A replay now differs from {differ.sum():,} positions on record, first for "
                 f"{names[first]} on {iso_date(panel.decided[first])}. The record is kept."
             )
-        decided = _lookup(self.decisions, "level", names, panel.decided, levels)
-        return decided, np.where(held == replayed, positions, held)
+        # A decision is final once it has earned a return.
+        return (
+            np.where(np.isnan(held + decided), levels, decided),
+            np.where(np.isnan(held) | (held == replayed), positions, held),
+        )
 
 
 def _lookup(
-    table: pd.DataFrame, column: str, names: pd.Categorical, dates: np.ndarray, default: np.ndarray
+    table: pd.DataFrame, column: str, names: pd.Categorical, dates: np.ndarray
 ) -> np.ndarray:
+    """[cells] NaN where the table has no row."""
     if table.empty:
-        return default
+        return np.full(len(dates), np.nan)
     known = pd.MultiIndex.from_arrays([table["asset"], table["date"].dt.as_unit("us")])
     rows = known.get_indexer(pd.MultiIndex.from_arrays([names, dates]))
-    return np.where(rows < 0, default, table[column].to_numpy(float)[rows])
+    return np.append(table[column].to_numpy(float), np.nan)[rows]
