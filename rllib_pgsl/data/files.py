@@ -5,7 +5,7 @@ import csv
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.csv
 import pyarrow.parquet
 
 from rllib_pgsl.data.header import Row, find_header, is_data
@@ -159,7 +160,15 @@ def _text(path: Path, size: int, settings: DataSettings) -> Table:
     sample = pd.DataFrame(body, columns=range(width), dtype="str")
     options |= {"sep": separator, "skiprows": height}
     spare = range(width, max(map(len, rows)) + 1)
-    read = partial(_read_columns, path, options, settings.date_format, spare)
+    plain = settings.encoding == "utf-8" and path.suffix.lower() not in COMPRESSED
+    plain &= not any('"' in line or f"{separator} " in line for line in lines)
+
+    def read(columns: list[int]) -> pd.DataFrame:
+        if plain:
+            with _reading(path), suppress(pyarrow.ArrowInvalid):
+                return _read_regular(path, options, width, columns)
+        return _read_columns(path, options, settings.date_format, spare, columns)
+
     # Those who write 1.234 for a thousand separate their cells otherwise, or put them in quotes.
     decimal = "." if separator == "," and not any('"' in line for line in lines[height:]) else None
     return Table(str(path), _stem(path), labels, tickers, sample, read, "line", decimal)
@@ -201,6 +210,31 @@ def _read_columns(
         pieces = pyarrow.chunked_array(cells[column])
         cells[column] = pd.array(pieces.combine_chunks(), "str")
     return cells
+
+
+def _read_regular(path: Path, options: dict, width: int, columns: list[int]) -> pd.DataFrame:
+    """As `_read_columns`, and faster, but an `ArrowInvalid` unless every row has `width` cells."""
+    names = [str(column) for column in range(width)]
+    wanted, skipped = [names[column] for column in columns], options["skiprows"]
+    block = max(2**22, 2**14 * width)  # Each block costs a call for every column.
+    cells = pyarrow.csv.read_csv(
+        path,
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=block, skip_rows=skipped, column_names=names
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=options["sep"], newlines_in_values=True, ignore_empty_lines=False
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pyarrow.large_string()),
+            include_columns=wanted,
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    check_bars(len(cells), str(path))
+    lines = pd.RangeIndex(skipped + 1, skipped + 1 + len(cells))
+    return cells.combine_chunks().to_pandas().set_axis(columns, axis=1).set_axis(lines)
 
 
 def _workbook(path: Path, settings: DataSettings) -> Table:

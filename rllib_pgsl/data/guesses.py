@@ -40,7 +40,8 @@ def check_separate_assets(found: list[Quotes]) -> None:
 
 def _logs(one: pd.Series, other: pd.Series) -> np.ndarray:
     """[2, rows]: the logarithms on the rows where both are prices."""
-    both = np.array(one.align(other, join="inner"))
+    pair = (one, other) if one.index.equals(other.index) else one.align(other, join="inner")
+    both = np.array([each.to_numpy() for each in pair])
     return np.log(both[:, ((both > 0) & np.isfinite(both)).all(axis=0)])
 
 
