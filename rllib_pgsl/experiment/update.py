@@ -16,6 +16,7 @@ from rllib_pgsl.experiment.design.study import Continuation, Study, dates_of
 from rllib_pgsl.experiment.run import Finish, conclude, holding, train_and_choose
 from rllib_pgsl.experiment.sweep.plan import Search, make_searches, recall_draws
 from rllib_pgsl.experiment.sweep.training import Launch
+from rllib_pgsl.rllib.built_in.environment import side_python
 from rllib_pgsl.settings.data import IN_MEMORY, DataSettings
 from rllib_pgsl.settings.experiment import Settings
 from rllib_pgsl.store.agents import AgentStore
@@ -73,12 +74,16 @@ def update_study(
         intake = take_in(
             folder, load_assets(reading.source if source is None else source, reading, fresh=True)
         )
+        if reading.bars_per_year not in (None, intake.before[0].bars_per_year):
+            raise InputError("data.bars_per_year: an update cannot change it. Make a new run.")
         outcome = Outcome(intake.new_bars, last_date(intake.after), None, intake.notes)
         if not intake.new_bars and _is_whole(folder):
             return outcome
 
         folds = _folds(old, settings, intake)
         study, manifest = _continued(folder, settings, reading, intake, folds, trust_code)
+        if study.folds[len(folds) :] and any(each.settings.traits.legacy for each in study.points):
+            side_python()
         store = AgentStore(folder)
         _forget_other_data(store, study, len(folds))
         store.refuse_damaged()

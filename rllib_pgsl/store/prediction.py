@@ -56,10 +56,13 @@ def predict(
         own.name: each.name for own, each in zip(named_as(given, [*trained]), given, strict=True)
     }
     given = named_as(given, [*trained])
-    narrowed = bool(overrides.keys() & {"assets", "start"})
+    narrowed = bool(overrides.keys() & {"assets", "start", "asset_table", "bars_per_year"})
     assets, revised = _after_history([] if narrowed else stored, given)
     check_frequency(assets, trained)
-    others = _other_assets(ensembles, given, trained, "assets" in overrides)
+    # The stored history stands in for an asset that had ended, and that a vendor has since dropped.
+    absent = [each for each in assets if each.name not in shown]
+    gone = [each for each in absent if each.bars.index[-1] < last_bar(stored)]
+    others = _other_assets(ensembles, given + gone, trained, "assets" in overrides)
     for spec in {each.settings.spec for each in ensembles if each.settings.deciding_code}:
         make_market(assets, *spec, check=True)
     decisions = list(replay(ensembles, assets))

@@ -1,8 +1,8 @@
 """The one path that the chosen ensembles take. The backtest and `predict` share it, and agree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rllib_pgsl.errors import InputError
 from rllib_pgsl.learning.decisions import decide_stored, probabilities
 from rllib_pgsl.learning.network import Network
 from rllib_pgsl.market.market import Market, make_market
+from rllib_pgsl.settings.experiment import MarketSpec
 from rllib_pgsl.store.ensembles import Ensemble
 
 _NEVER = np.datetime64("9999-12-31T23:59:59", "us")
@@ -43,9 +44,17 @@ class Decisions:
         }
 
 
-def replay(ensembles: Sequence[Ensemble], assets: Sequence[Asset]) -> Iterator[Decisions]:
-    """Every decision from the first fold's start. Levels carry from one fold to the next."""
-    market_of, held = lru_cache(maxsize=1)(partial(make_market, assets)), np.zeros(len(assets))
+def replay(
+    ensembles: Sequence[Ensemble],
+    assets: Sequence[Asset],
+    market_of: Callable[[MarketSpec], Market] | None = None,
+) -> Iterator[Decisions]:
+    """Every decision from the first fold's start. Levels carry from one fold to the next.
+
+    `market_of` gives the assets' markets, where the caller has made them already.
+    """
+    market_of = market_of or lru_cache(maxsize=1)(lambda spec: make_market(assets, *spec))
+    held = np.zeros(len(assets))
     for ensemble in sorted(ensembles, key=lambda each: each.fold):
         settings = ensemble.settings
         later = [
@@ -53,7 +62,7 @@ def replay(ensembles: Sequence[Ensemble], assets: Sequence[Asset]) -> Iterator[D
             for other in ensembles
             if other.fold > ensemble.fold and other.settings.asset == settings.asset
         ]
-        market = market_of(*settings.spec).of_asset(settings.asset)
+        market = market_of(settings.spec).of_asset(settings.asset)
         decided = market.panel.decided
         market = market.where((decided >= ensemble.since) & (decided < min(later, default=_NEVER)))
         if market.feature_names != ensemble.feature_names:

@@ -22,7 +22,7 @@ from rllib_pgsl.store.replay import Decisions, replay
 def backtest(study: Study, selection: Selection, record: Record | None = None) -> Evidence:
     """Replay the test periods on one ledger, so a position carried across folds pays no fee."""
     folds = range(study.last_tested.index + 1)
-    decisions = list(replay(selection.ensembles, study.assets))
+    decisions = list(replay(selection.ensembles, study.assets, study.market))
     market, order = Market.joined([each.market for each in decisions])
     parts = [_levels(study, each) for each in decisions]
     levels = {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
