@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
-from rllib_pgsl.rllib.built_in.trainer import Staggered, layout
+from rllib_pgsl.rllib.built_in.trainer import BuiltInTrainer, Staggered, layout
+from rllib_pgsl.settings.training import Training
 from tests.markets import market_of, walk
 
 
@@ -23,3 +25,18 @@ def test_staggered_environments_see_each_day_once_in_a_batch_and_once_in_an_epis
     assert not np.any(over[:-1]) and over[-1].all()
     accounts.observe()
     assert accounts.cell.tolist() == [11, 3, 6, 9]  # The day after each one's last, if any.
+
+
+def test_ppo_with_no_hidden_layer_acts_by_the_one_layer_that_it_returns(ray_instance):
+    tables = market_of(walk(120)).tables
+    options = Training(method="rllib-ppo", hidden=(), lr=0.05).model_dump()
+    trainer = BuiltInTrainer(tables, options | {"seed": 0, "batch": 50})
+    trainer.load(before := trainer.weights())
+    trainer.train(2)
+    weights = trainer.weights()
+    assert list(weights) == ["weight0", "bias0"] and (weights["bias0"] != before["bias0"]).any()
+    seen = torch.randn(5, weights["weight0"].shape[-1])
+    logits = trainer.algorithm.get_module().forward_inference({"obs": seen})["action_dist_inputs"]
+    trainer.algorithm.stop()
+    expected = seen.numpy() @ weights["weight0"][0].T + weights["bias0"][0].T
+    assert logits.numpy() == pytest.approx(expected, abs=1e-5)

@@ -67,6 +67,12 @@ class BuiltInTrainer:
             config.build_algo() if self.on_new_ray else config.build(logger_creator=_silent)
         )
         self.steps_per_update = envs * fragment
+        if (
+            self.on_new_ray and not options["hidden"]
+        ):  # The encoder that it insists on does nothing.
+            encoder = self._layers()[0].requires_grad_(False)
+            torch.nn.init.eye_(encoder.weight)
+            torch.nn.init.zeros_(encoder.bias)
 
     def train(self, updates: int) -> tuple[int, float]:
         """The steps trained on, and the seconds taken."""
@@ -87,6 +93,11 @@ class BuiltInTrainer:
             self.algorithm.env_runner_group.sync_weights(from_worker_or_learner_group=learners)
 
     def _actor(self) -> dict[str, torch.Tensor]:
+        layers = [layer for layer in self._layers() if layer.weight.requires_grad]
+        weights = {f"weight{i}": layer.weight.data for i, layer in enumerate(layers)}
+        return weights | {f"bias{i}": layer.bias.data[:, None] for i, layer in enumerate(layers)}
+
+    def _layers(self) -> list[torch.nn.Linear]:
         if self.on_new_ray:
             [local] = self.algorithm.learner_group.foreach_learner(lambda learner: learner.module)
             module = local.get()["default_policy"]
@@ -97,11 +108,9 @@ class BuiltInTrainer:
         else:
             model = self.algorithm.get_policy().model
             parts = [model._hidden_layers, model._logits]  # Ray 2.7.2 will not change.
-        layers = [
+        return [
             each for part in parts for each in part.modules() if isinstance(each, torch.nn.Linear)
         ]
-        weights = {f"weight{i}": layer.weight.data for i, layer in enumerate(layers)}
-        return weights | {f"bias{i}": layer.bias.data[:, None] for i, layer in enumerate(layers)}
 
 
 def _model(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,7 +149,9 @@ def _ppo(tables: PayoffTables, options: Mapping[str, Any], envs: int, fragment: 
     register_env(_ENV_NAME, _vector_env)
     config = plain_ppo()
     config.environment(_ENV_NAME, env_config={"tables": tables}, disable_env_checking=True)
-    config.rl_module(model_config=_model(options))
+    width = TradingEnv(tables).observation_space.shape
+    linear = {"fcnet_hiddens": list(width or ()), "fcnet_activation": "linear"}
+    config.rl_module(model_config=_model(options) | ({} if options["hidden"] else linear))
     config.env_runners(
         num_env_runners=0,
         num_envs_per_env_runner=envs,
