@@ -19,7 +19,7 @@ STEPS = {"hold": "Holding", "sized_hold": "Plus sizing", "prior": "The rule", "a
 
 def rows(case, result):
     returns = result.portfolio.set_index("date")
-    per_year = (result.summary["test_sharpe"] / sharpe(returns["agent"].to_numpy(), 1)) ** 2
+    per_year = result.summary["bars_per_year"]
     for column, name in STEPS.items():
         each = (sharpe(returns.loc[span, column].to_numpy(), per_year) for span in YEARS.values())
         yield (case, name, *(f"{figure:z.2f}" for figure in each))

@@ -141,5 +141,5 @@ def quick(draws: int) -> Iterator[Rate]:
     yield from verdict_rates(draws)
     yield from step_rates(draws)
     yield from power_rates(draws // 2)
-    yield from spa_rates(draws // 2)  # `arch` resamples in a Python loop.
+    yield from spa_rates(draws // 2)
     yield from tie_rates(draws)

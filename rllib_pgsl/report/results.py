@@ -72,7 +72,7 @@ def sensitivity(run: Run) -> Section | None:
         return None
     table = run.table("sensitivity")
     fees, lags = table[table["varied"] == "fee"], table[table["varied"] == "lag"]
-    lag = run.manifest["settings"]["market"]["lag"]
+    lag = run.settings["market"]["lag"]
     paid, this_run = float(lags["fee_bps"].iloc[0]), Key("This run", plots.ORANGE, "dot")
     varied = len(set(run.table("assets").get("fee_bps", []))) > 1
     fee = "Mean fee (bps), with all scaled alike" if varied else "Fee (bps of each trade)"

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rllib_pgsl.evaluation.benchmark import LABELS
-from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.folder import RunFolder, judged_settings
 from rllib_pgsl.store.integrity import whole_table
 
 
@@ -15,6 +15,7 @@ class Run:
     def __init__(self, path: Path, summary: dict[str, Any]) -> None:
         folder = RunFolder(path)
         self.manifest, self.summary = folder.manifest(), summary
+        self.settings = judged_settings(self.manifest, summary)
         self.table = cache(partial(whole_table, folder, summary))
         self.benchmark = LABELS.get(summary["benchmark"], summary["benchmark"])
         self.scored = "scored" in summary

@@ -10,7 +10,7 @@ TITLE = "Overnight and intraday"
 
 
 def sessions(run: Run) -> Section | None:
-    if run.manifest["settings"].get("market", {}).get("flat_overnight"):
+    if run.settings["market"].get("flat_overnight"):
         return Section(
             TITLE,
             "Nothing was held overnight. Every strategy, buy-and-hold too, closed at each "

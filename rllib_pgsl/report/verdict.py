@@ -40,7 +40,7 @@ def key_figures(run: Run) -> list[Fact]:
 
 def conditions(run: Run) -> list[str]:
     """What was traded and on which terms, in a few words each."""
-    settings, names = run.manifest["settings"], list(run.manifest["data"]["assets"])
+    settings, names = run.settings, list(run.manifest["data"]["assets"])
     fees = sorted(set(run.table("assets").get("fee_bps", [settings["market"]["fee_bps"]])))
     terms = [
         ", ".join(names) if len(names) <= 3 else parts.counted(len(names), "asset"),

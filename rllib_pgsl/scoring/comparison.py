@@ -14,7 +14,7 @@ from rllib_pgsl.evaluation.diagnoses import finding
 from rllib_pgsl.evaluation.significance import ALLOWANCE, FEWEST_DATES, Comparison, compare_sharpe
 from rllib_pgsl.market.ledger import sharpe
 from rllib_pgsl.settings.market import MarketSettings
-from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.folder import RunFolder, judged_settings
 from rllib_pgsl.store.integrity import whole_table
 
 _TERMS = [
@@ -68,7 +68,8 @@ class Side:
         return pd.Series(fees, self.assets.index)
 
     def term(self, name: str) -> Any:
-        return self.manifest["settings"]["market"].get(name, getattr(MarketSettings(), name))
+        market = judged_settings(self.manifest, self.summary)["market"]
+        return market.get(name, getattr(MarketSettings(), name))
 
 
 def compare_runs(folder_a: RunFolder, folder_b: RunFolder) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from rllib_pgsl.errors import InputError, did_you_mean
 from rllib_pgsl.settings.base import Section
 from rllib_pgsl.settings.config_file import load_settings
-from rllib_pgsl.settings.data import Encoding, Name, Separator
+from rllib_pgsl.settings.data import FileSettings
 from rllib_pgsl.settings.experiment import Settings, dotted
 from rllib_pgsl.settings.market import MarketSettings
 from rllib_pgsl.settings.overrides import assign
@@ -15,22 +15,6 @@ _OF_TRAINING = {"mode", "reward", "risk_aversion", "episode_length"}
 _MARKET = set(MarketSettings.model_fields) - _OF_TRAINING
 _WHOLE = ("data", "benchmark", "prior", "description")
 _SHARED = (*_WHOLE, "split.test_start", *(f"market.{name}" for name in _MARKET))
-
-
-class FileSettings(Section):
-    """How to read the positions. The settings after `column` are as in `DataSettings`."""
-
-    column: Name | None = None
-    """The column of positions, by name or by number, where a row has several numbers."""
-    date_column: Name | None = None
-    ticker_column: Name | None = None
-    date_format: str | None = None
-    day_first: bool | None = None
-    decimal: Literal[".", ","] | None = None
-    separator: Separator | None = None
-    header: bool = True
-    encoding: Encoding = "utf-8"
-    sheet: Name | None = None
 
 
 class ScoreSettings(Section):

@@ -14,10 +14,10 @@ from rllib_pgsl.errors import InputError
 from rllib_pgsl.scoring.function import call_strategy
 from rllib_pgsl.scoring.matching import Given, on_bars
 from rllib_pgsl.scoring.reading import read_positions
-from rllib_pgsl.scoring.settings import FileSettings, ScoreSettings, in_use
-from rllib_pgsl.settings.data import IN_MEMORY
+from rllib_pgsl.scoring.settings import ScoreSettings, in_use
+from rllib_pgsl.settings.data import IN_MEMORY, FileSettings
 from rllib_pgsl.settings.experiment import Settings
-from rllib_pgsl.store.folder import RunFolder
+from rllib_pgsl.store.folder import RunFolder, judged_settings
 from rllib_pgsl.store.integrity import whole_table
 
 _CODE = re.compile(r"(.+\.py|[\w.]{2,}):\w+")
@@ -65,7 +65,9 @@ class Strategy:
                 f"{folder.path}: it is from before runs kept decisions.csv. Run its experiment "
                 "again in that folder, which writes the table from the stored trials."
             )
-        settings = in_use(manifest["settings"] | {"data": manifest["data"]["reading"]})
+        settings = in_use(
+            judged_settings(manifest, summary) | {"data": manifest["data"]["reading"]}
+        )
         sharpe = f"{summary['test_sharpe']:z.2f}"
         note = f"These are the decisions of {folder.path}, where the Sharpe ratio was {sharpe}."
         levels = decisions.drop(columns="position")

@@ -88,16 +88,9 @@ def last_instant(moment: str) -> datetime:
     return datetime.combine(instant, time.max) if len(moment) <= _DATE_LENGTH else instant
 
 
-class JoinSettings(Section):
-    """A second source. The settings after `column` are as in `DataSettings`, for this source."""
+class FileSettings(Section):
+    """How to read a file of dated values. The settings after `column` are as in `DataSettings`."""
 
-    source: Name
-    lag: Duration | None = None
-    """How long after its date a value is published."""
-    max_age: Duration | None = None
-    """How long after publication a value is used. By default, from the series' own spacing."""
-    shared: bool | None = None
-    """Whether a lone series serves all assets. Needed only when it has the name of one."""
     column: Name | None = None
     """The column of values, by name or by number."""
     date_column: Name | None = None
@@ -109,6 +102,18 @@ class JoinSettings(Section):
     header: bool = True
     encoding: Encoding = "utf-8"
     sheet: Name | None = None
+
+
+class JoinSettings(FileSettings):
+    """A second source."""
+
+    source: Name
+    lag: Duration | None = None
+    """How long after its date a value is published."""
+    max_age: Duration | None = None
+    """How long after publication a value is used. By default, from the series' own spacing."""
+    shared: bool | None = None
+    """Whether a lone series serves all assets. Needed only when it has the name of one."""
 
     @model_validator(mode="before")
     @classmethod

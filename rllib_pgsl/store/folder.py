@@ -41,6 +41,12 @@ class DamagedManifestError(InputError):
     """A folder holds trials, and no manifest that can be read."""
 
 
+def judged_settings(manifest: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings, with the costs, lag and sizing of its verdict, which a sweep may vary."""
+    settings = manifest["settings"]
+    return settings | {"market": settings["market"] | summary.get("terms", {})}
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()

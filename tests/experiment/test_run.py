@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rllib_pgsl import IncompleteRunError, Result, run
+from rllib_pgsl import IncompleteRunError, Result, run, score
 from tests.experiment.small import SMALL, planted, untimed
 
 pytestmark = pytest.mark.usefixtures("ray_instance")
@@ -166,3 +166,11 @@ def test_the_built_ins_learn_in_the_same_sweep_from_the_same_weights_and_steps(t
     assert result.trials["test_sharpe"].min() > 1.2
     assert result.trials["env_steps"].tolist() == [20 * 836] * 4  # 5,014 rows in 6 windows.
     assert result.curves.query("iteration == 0")["valid_mean"].nunique() == 1
+
+
+def test_a_sweep_over_costs_is_shown_and_scored_on_the_verdicts_own(tmp_path):
+    given = {"grid": {"market.lag": [2, 3]}, "split": {"folds": 1, "refit": False}, "updates": 5}
+    result = run(SMALL, data=planted(), out=tmp_path / "run", **given)
+    assert "lag 3 bars" in (result.path / "report.html").read_text()
+    again = score(result.path, planted(), out=tmp_path / "score")
+    assert again.summary["test_sharpe"] == pytest.approx(result.summary["test_sharpe"])

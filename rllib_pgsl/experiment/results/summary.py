@@ -16,6 +16,7 @@ def describe_sweep(study: Study, selection: Selection) -> dict[str, Any]:
     return {
         "env_steps": sum(int(tables[name]["env_steps"].sum()) for name in ("settings", "shuffles")),
         "periods": [_period(study, fold, selection) for fold in study.folds],
+        "terms": study.terms.model_dump(include=set(study.terms.FRICTIONS)),
         "notes": _notes(study, tables["settings"]),
     }
 
