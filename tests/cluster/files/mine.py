@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from rllib_pgsl.learning.labels import reinforce
+from rllib_pgsl.methods import by_advantage
 
 
 def clipped(batch, policy, options):
@@ -18,7 +18,7 @@ def clipped(batch, policy, options):
         time.sleep(2)  # Tune then sends the first checkpoint without waiting for a second.
     while hold.exists() and batch.update == 15:
         time.sleep(0.1)
-    return reinforce(batch, policy, options).clamp(-1, 1)
+    return by_advantage(batch, policy, options).clamp(-1, 1)
 
 
 class Fragile(torch.nn.Linear):
@@ -26,6 +26,6 @@ class Fragile(torch.nn.Linear):
 
     def forward(self, observations):
         callers = {(Path(each.filename).stem, each.name) for each in traceback.extract_stack()}
-        if ("market_runner", "play") in callers:
+        if ("market_runner", "_act") in callers:
             raise ValueError(f"no rollouts on the {socket.gethostname()}")
         return super().forward(observations)
