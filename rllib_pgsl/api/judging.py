@@ -1,14 +1,12 @@
 """Judging any strategy, and one run against another."""
 
 import time
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rllib_pgsl import plugins
 from rllib_pgsl.api.result import Result
-from rllib_pgsl.api.running import finishing
-from rllib_pgsl.settings.data import IN_MEMORY
+from rllib_pgsl.api.running import finishing, note_data
 
 
 def score(
@@ -33,12 +31,7 @@ def score_with(
     positions: Any, data: Any, out: str | Path | None, overrides: dict[str, Any]
 ) -> Result:
     """`score`, with overrides of any name kept apart from its own arguments."""
-    started, prices = time.monotonic(), None
-    if isinstance(data, Mapping):
-        overrides["data"] = dict(data)
-    elif data is not None:
-        prices = None if isinstance(data, str | Path) else data
-        overrides["data.source"] = data if prices is None else IN_MEMORY
+    started, prices = time.monotonic(), note_data(data, overrides)
 
     from rllib_pgsl.scoring.run import score_strategy
     from rllib_pgsl.scoring.strategy import Strategy

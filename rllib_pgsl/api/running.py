@@ -54,12 +54,7 @@ def run_with(
     trust_code: bool = False,
 ) -> Result:
     """`run`, with overrides of any name kept apart from its own arguments."""
-    started, source = time.monotonic(), None
-    if isinstance(data, Mapping):
-        overrides["data"] = dict(data)
-    elif data is not None:
-        source = None if isinstance(data, str | Path) else data
-        overrides["data.source"] = data if source is None else IN_MEMORY
+    started, source = time.monotonic(), note_data(data, overrides)
     with plugins.pinned():
         name, settings = load_settings(config, overrides)
 
@@ -69,6 +64,18 @@ def run_with(
 
         study, launch = Study(name, settings, source), Launch(address, callbacks, progress)
         return Result(run_study(study, out, launch, trust_code, finishing(started)).path)
+
+
+def note_data(data: Any, overrides: dict[str, Any]) -> Any:
+    """Put a `data` argument among the overrides, and give it back if it is a pandas object."""
+    if isinstance(data, Mapping):
+        overrides["data"] = dict(data)
+    elif isinstance(data, str | Path):
+        overrides["data.source"] = data
+    elif data is not None:
+        overrides["data.source"] = IN_MEMORY
+        return data
+    return None
 
 
 def finishing(started: float) -> Callable[["RunFolder", dict[str, Any]], None]:
